@@ -1,0 +1,63 @@
+"""Rows from one or more domains."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from causalrep.core.errors import DataError
+
+Array = NDArray[Any]
+
+
+@dataclass(frozen=True)
+class Dataset:
+    """Observations, targets and domains, row by row.
+
+    x is (n, features) or (n, channels, height, width). y indexes `classes`, or is a real number if there are
+    none. domain indexes `domains`. `validation` marks the rows that stop training and choose among restarts.
+    """
+
+    x: Array
+    y: Array
+    domain: Array
+    validation: Array
+    domains: tuple[str, ...]
+    classes: tuple[str, ...] = ()
+
+    def __post_init__(self) -> None:
+        lengths = {name: len(getattr(self, name)) for name in ("x", "y", "domain", "validation")}
+        if len(set(lengths.values())) > 1:
+            raise DataError(f"Every array needs one entry per row, but their lengths are {lengths}.")
+        if self.x.ndim not in (2, 4):
+            raise DataError(f"x must be (n, features) or (n, channels, height, width), not {self.x.shape}.")
+        for name, values in (("x", self.x), ("y", self.y)):
+            if values.dtype.kind == "f" and not np.isfinite(values).all():
+                raise DataError(f"{name} holds missing or infinite values.")
+        for name, codes, names in (("y", self.y, self.classes), ("domain", self.domain, self.domains)):
+            if names and not np.isin(codes, np.arange(len(names))).all():
+                raise DataError(f"{name} must hold indices from 0 to {len(names) - 1}.")
+
+    def __len__(self) -> int:
+        return len(self.y)
+
+    @property
+    def shape(self) -> list[int]:
+        """The shape of one observation."""
+        return list(self.x.shape[1:])
+
+    @property
+    def is_image(self) -> bool:
+        return self.x.ndim == 4
+
+    @property
+    def outputs(self) -> int:
+        """The width of a predictor's output: a logit per class, or one number."""
+        return len(self.classes) or 1
+
+    def take(self, rows: Array) -> "Dataset":
+        """Some rows, with the same names for classes and domains."""
+        return replace(
+            self, x=self.x[rows], y=self.y[rows], domain=self.domain[rows], validation=self.validation[rows]
+        )

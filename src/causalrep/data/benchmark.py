@@ -1,0 +1,33 @@
+"""What a data source builds."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+from causalrep.core.dataset import Array
+
+
+@dataclass(frozen=True)
+class Sample:
+    """Rows of one domain. z holds the true latents, and `oracle` a view of x that is free of the shortcut."""
+
+    x: Array
+    y: Array
+    z: Array | None = None
+    oracle: Array | None = None
+
+
+@dataclass(frozen=True)
+class Benchmark:
+    """Samples by domain name.
+
+    `train` is all that a method sees. `holdout` has further rows of the same domains, and `test` the unseen
+    domains; both are for evaluation. `content` counts the leading columns of z that are content, if z has
+    blocks. `mixing` maps z to x, for the energy plots.
+    """
+
+    train: dict[str, Sample]
+    holdout: dict[str, Sample]
+    test: dict[str, Sample]
+    classes: tuple[str, ...] = ()
+    content: int = 0
+    mixing: Callable[[Array], Array] | None = field(default=None, repr=False)

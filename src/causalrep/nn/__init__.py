@@ -1,0 +1,1 @@
+"""Networks, priors, flows, the training loop and model storage."""
