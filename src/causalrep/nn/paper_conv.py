@@ -1,0 +1,61 @@
+"""The image networks of the content/style paper's Appendix E.2."""
+
+import itertools
+import math
+
+import torch
+from torch import Tensor, nn
+
+ENCODER_CHANNELS = (32, 64, 128, 256)
+DECODER_CHANNELS = (128, 64, 32, 16)
+
+
+def normalised_mlp(sizes: list[int]) -> nn.Sequential:
+    """Dense layers with batch norm and ReLU between them."""
+    layers = nn.Sequential()
+    for inputs, outputs in itertools.pairwise(sizes[:-1]):
+        layers.extend([nn.Linear(inputs, outputs), nn.BatchNorm1d(outputs), nn.ReLU(True)])
+    return layers.append(nn.Linear(*sizes[-2:]))
+
+
+class PaperConvFeatures(nn.Module):
+    """Four blocks of convolution, batch norm, ReLU and max pooling, flattened to `size` features."""
+
+    def __init__(self, shape: list[int]) -> None:
+        super().__init__()
+        depth, height, width = shape
+        self.layers = nn.Sequential()
+        for size in ENCODER_CHANNELS:
+            window = (min(2, height), min(2, width))  # A small image runs out of pixels to pool.
+            self.layers.extend(
+                [nn.Conv2d(depth, size, 3, 1, 1), nn.BatchNorm2d(size), nn.ReLU(True), nn.MaxPool2d(window)]
+            )
+            depth, height, width = size, height // window[0], width // window[1]
+        self.size = depth * height * width
+
+    def forward(self, x: Tensor) -> Tensor:
+        return self.layers(x.contiguous(memory_format=torch.channels_last)).flatten(1)
+
+
+class PaperConvDecoder(nn.Module):
+    """From z to the logits of an image: upsampling, four transposed convolutions, a convolution and a crop.
+
+    The appendix puts batch norm and a ReLU before the final sigmoid. No pixel could then be darker than ½,
+    so that ReLU is left out.
+    """
+
+    def __init__(self, latents: int, shape: list[int]) -> None:
+        super().__init__()
+        depth, self.height, self.width = shape
+        start = [max(2, math.ceil(side / 2 ** len(DECODER_CHANNELS))) for side in shape[1:]]
+        self.layers = nn.Sequential(nn.Unflatten(1, (latents, 1, 1)), nn.Upsample((start[0], start[1])))
+        for inputs, size in itertools.pairwise((latents, *DECODER_CHANNELS)):
+            self.layers.extend(
+                [nn.ConvTranspose2d(inputs, size, 4, 2, 1), nn.BatchNorm2d(size), nn.ReLU(True)]
+            )
+        self.layers.extend([nn.Conv2d(DECODER_CHANNELS[-1], depth, 3, 1, 1), nn.BatchNorm2d(depth)])
+
+    def forward(self, z: Tensor) -> Tensor:
+        image = self.layers(z)
+        top, left = (image.shape[2] - self.height) // 2, (image.shape[3] - self.width) // 2
+        return image[:, :, top : top + self.height, left : left + self.width]

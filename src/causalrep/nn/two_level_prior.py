@@ -1,0 +1,47 @@
+"""The prior of the content/style model: p(z | y, domain) = p(content | y) p(style | y, domain)."""
+
+import math
+
+from nflows.transforms import CompositeTransform, ReversePermutation, Transform
+from torch import Tensor, nn
+
+from causalrep.nn.flows import GroupAffine, GroupAutoregressive, GroupSigmoidal, GroupSpline
+
+STYLE_FLOWS = {"spline": GroupSpline, "sigmoidal": GroupSigmoidal}
+
+
+def standard_normal(values: Tensor, dim: int = -1) -> Tensor:
+    """log N(values; 0, I), over one dimension."""
+    return -0.5 * (values.square().sum(dim) + values.shape[dim] * math.log(2 * math.pi))
+
+
+class FlowPrior(nn.Module):
+    """log p(z | group) = log N(f(z); 0, I) + log |det J_f|, where f standardises a group, then bends it."""
+
+    def __init__(self, groups: int, size: int, bends: list[Transform]) -> None:
+        super().__init__()
+        self.flow = CompositeTransform([GroupAffine(groups, size), *bends])
+
+    @property
+    def affine(self) -> GroupAffine:
+        return self.flow._transforms[0]
+
+    def forward(self, z: Tensor, group: Tensor) -> Tensor:
+        high, log_det = self.flow(z, group)
+        return standard_normal(high) + log_det
+
+
+class TwoLevelPrior(nn.Module):
+    """A masked autoregressive flow per label, and a component-wise monotone flow per (label, domain)."""
+
+    def __init__(self, content: int, style: int, classes: int, domains: int, style_flow: str) -> None:
+        super().__init__()
+        self.sizes, self.domains = [content, style], domains
+        first, second = (GroupAutoregressive(classes, content) for _ in range(2))
+        self.content = FlowPrior(classes, content, [first, ReversePermutation(content), second])
+        self.style = FlowPrior(classes * domains, style, [STYLE_FLOWS[style_flow](classes * domains, style)])
+
+    def forward(self, z: Tensor, y: Tensor, domain: Tensor) -> Tensor:
+        """log p(z | y, domain), per row."""
+        content, style = z.split(self.sizes, dim=1)
+        return self.content(content, y) + self.style(style, y * self.domains + domain)
