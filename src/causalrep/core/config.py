@@ -2,7 +2,7 @@
 
 import difflib
 from collections.abc import Iterable, Mapping
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any, Literal, TypeVar
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
 
@@ -60,7 +60,15 @@ class NetworkSettings(Settings):
 
     hidden: list[Count] = Field(default=[32, 32])
     channels: list[Count] = Field(default=[32, 64, 64], min_length=1)
+    trunk: Literal["small", "icrl_paper", "content_style_paper"] = "small"
     augment: bool = False
+
+
+class PredictorSettings(Settings):
+    """The network and the budget that our methods and the baselines share."""
+
+    network: NetworkSettings = NetworkSettings()
+    train: TrainSettings = TrainSettings(min_steps=1000, learning_rate=0.01)
 
 
 S = TypeVar("S", bound=Settings)

@@ -21,13 +21,13 @@ class Benchmark:
     """Samples by domain name.
 
     `train` is all that a method sees. `holdout` has further rows of the same domains, and `test` the unseen
-    domains; both are for evaluation. `content` counts the leading columns of z that are content, if z has
-    blocks. `mixing` maps z to x, for the energy plots.
+    domains; both are for evaluation. `content` counts the leading columns of z that are content, the rest being
+    style; it is None if z has no blocks. `mixing` maps z to x, for the energy plots.
     """
 
     train: dict[str, Sample]
     holdout: dict[str, Sample]
     test: dict[str, Sample]
     classes: tuple[str, ...] = ()
-    content: int = 0
+    content: int | None = None
     mixing: Callable[[Array], Array] | None = field(default=None, repr=False)

@@ -61,15 +61,15 @@ class Jitter(nn.Module):
 
 
 class ConvFeatures(nn.Module):
-    """Convolutions of stride 2 with group norm, flattened to `size` features."""
+    """Convolutions of stride 2, with group norm unless it is turned off, flattened to `size` features."""
 
-    def __init__(self, shape: list[int], channels: list[int]) -> None:
+    def __init__(self, shape: list[int], channels: list[int], norm: bool = True) -> None:
         super().__init__()
         depth, height, width = shape
         self.layers = nn.Sequential()
         for size in channels:
-            groups = 4 if size % 4 == 0 else 1
-            self.layers.extend([nn.Conv2d(depth, size, 3, 2, 1), nn.GroupNorm(groups, size), nn.ReLU(True)])
+            normalise = nn.GroupNorm(1 if size % 4 else 4, size) if norm else nn.Identity()
+            self.layers.extend([nn.Conv2d(depth, size, 3, 2, 1), normalise, nn.ReLU(True)])
             depth, height, width = size, (height + 1) // 2, (width + 1) // 2
         self.size = depth * height * width
 

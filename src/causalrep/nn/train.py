@@ -141,3 +141,9 @@ def _finite(loss: Tensor, step: int, settings: TrainSettings) -> float:
             f"The loss became {value} at step {step}. Try a learning_rate below {settings.learning_rate:g}."
         )
     return value
+
+
+def clearly_lower(losses: Tensor, simpler: Tensor) -> bool:
+    """Whether a model's losses on validation rows beat a simpler model's by two standard errors."""
+    gains = simpler - losses
+    return len(gains) > 1 and bool(gains.mean() > 2 * gains.std() / len(gains) ** 0.5)

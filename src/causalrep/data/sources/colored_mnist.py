@@ -1,0 +1,15 @@
+"""Colored MNIST, as in the ICRL paper's Appendix F.2."""
+
+from pathlib import Path
+
+from causalrep.data.benchmark import Benchmark
+from causalrep.data.colouring import ColourOptions, colour
+from causalrep.data.idx import read_parts
+
+DOWNLOAD = "mnist"
+Options = ColourOptions
+
+
+def build(options: Options, seed: int, folder: Path) -> Benchmark:
+    train, test = ((images, digits >= 5) for images, digits in read_parts(folder))
+    return colour(train, test, ("0–4", "5–9"), options, seed)

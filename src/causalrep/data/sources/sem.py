@@ -1,0 +1,53 @@
+"""The ICRL paper's structural model: z₁ → y → z₂, where only the noise of z₂ differs between domains.
+
+z₁ ~ N(0, σ₁²),  y = z₁ + N(0, σ₂²),  z₂ = y + N(0, σ₃²),  x = g(z₁, z₂).
+"""
+
+from typing import Literal, Self
+
+import numpy as np
+from pydantic import Field, model_validator
+
+from causalrep.core.config import Count, NonNegative, Positive, Probability, Settings
+from causalrep.data.benchmark import Benchmark, Sample
+from causalrep.data.mixing import draw_mixing
+
+
+class Options(Settings):
+    mixing: Literal["identity", "linear", "nonlinear"] = "linear"
+    slope: Probability = 0.0
+    sigma_1: Positive = 1.0
+    sigma_2: NonNegative = 0.0
+    train_sigma_3: list[Positive] = Field(default=[0.2, 2.0], min_length=2)
+    test_sigma_3: list[Positive] = Field(default=[5.0, 20.0, 100.0], min_length=1)
+    rows: Count = Field(default=1000, ge=50)
+    binary: bool = False
+
+    @model_validator(mode="after")
+    def _distinct_domains(self) -> Self:
+        names = [_name(sigma) for sigma in self.train_sigma_3 + self.test_sigma_3]
+        if len(set(names)) < len(names):
+            raise ValueError("train_sigma_3 and test_sigma_3 name the domains, so no value may repeat")
+        return self
+
+
+def _name(sigma_3: float) -> str:
+    return f"sigma_{sigma_3:g}"
+
+
+def build(options: Options, seed: int) -> Benchmark:
+    rng = np.random.default_rng(seed)
+    mixing = draw_mixing(options.mixing, 2, options.slope, rng)
+
+    def draw(sigma_3: float) -> Sample:
+        cause = rng.normal(0, options.sigma_1, options.rows)
+        y = cause + rng.normal(0, options.sigma_2, options.rows)
+        z = np.column_stack([cause, y + rng.normal(0, sigma_3, options.rows)])
+        target = (y > 0).astype(np.int64) if options.binary else y.astype(np.float32)
+        return Sample(mixing(z).astype(np.float32), target, z, oracle=z[:, :1].astype(np.float32))
+
+    train, holdout, test = (
+        {_name(sigma): draw(sigma) for sigma in sigmas}
+        for sigmas in (options.train_sigma_3, options.train_sigma_3, options.test_sigma_3)
+    )
+    return Benchmark(train, holdout, test, ("y ≤ 0", "y > 0") if options.binary else (), mixing=mixing)

@@ -1,0 +1,1 @@
+"""Phase 3: fit a predictor that leans on the causes alone."""

@@ -1,0 +1,68 @@
+"""Style by domain contrast: given y, whatever in x tells the domains apart is style."""
+
+import numpy as np
+import torch
+from sklearn.cluster import KMeans
+
+from causalrep.core.dataset import Array, Dataset
+from causalrep.core.errors import DataError
+from causalrep.core.latents import Latents
+from causalrep.identify.settings import ContrastSettings
+from causalrep.nn.contrast import DomainContrast, StyleStates
+from causalrep.nn.results import Identified
+from causalrep.nn.train import History, apply, batches, seeded, train
+
+GRIDS = (1, 4)
+# Each further state must make the validation rows 20 times likelier.
+EVIDENCE = np.log(20)
+
+
+def identify(data: Dataset, settings: ContrastSettings, seed: int) -> Identified:
+    """Cluster each restart's outputs into 1 to `max_states` states; keep the best by held-out likelihood."""
+    if not data.classes or len(data.domains) < 2:
+        raise DataError("Contrasting domains needs a categorical target and at least two training domains.")
+    candidates = []
+    with seeded(seed):
+        for restart in range(settings.restarts):
+            contrast, history = _train_contrast(data, settings, GRIDS[restart % len(GRIDS)])
+            outputs = apply(contrast, data.x).reshape(len(data), -1)
+            for count in range(
+                1, min(settings.max_states, len(np.unique(outputs[~data.validation], axis=0))) + 1
+            ):
+                clusters = KMeans(count, n_init=2, random_state=seed).fit(outputs[~data.validation])
+                model = StyleStates(contrast, count, outputs.shape[1])
+                model.centres.copy_(torch.from_numpy(clusters.cluster_centers_))
+                candidates.append((_held_out_likelihood(data, clusters.predict(outputs)), model, history))
+    likelihood, model, history = max(
+        candidates, key=lambda found: found[0] - EVIDENCE * len(found[1].centres)
+    )
+    notes: dict[str, float | str] = {
+        "states": len(model.centres),
+        "log_likelihood_gain": likelihood - candidates[0][0],
+    }
+    states = apply(model.eval().encode, data.x, data.y, data.domain)
+    return Identified(Latents(states, categorical=True, notes=notes), model, history)
+
+
+def _train_contrast(data: Dataset, settings: ContrastSettings, grid: int) -> tuple[DomainContrast, History]:
+    model = DomainContrast(data.shape, settings.max_states, len(data.classes), len(data.domains), grid)
+    model.scale.fit(data.x[~data.validation])
+    counts = _counts(data.take(~data.validation), np.zeros((~data.validation).sum(), int), 1)
+    with torch.no_grad():  # Start from p(domain | y), so that q is not spent on a shift in the labels.
+        model.table += torch.from_numpy(np.log(counts))
+    return model, train(model, model.loss, *batches(data), settings.train)
+
+
+def _counts(data: Dataset, states: Array, count: int) -> Array:
+    """Rows in each (y, state, domain), plus a half."""
+    counts = np.full((len(data.classes), count, len(data.domains)), 0.5)
+    np.add.at(counts, (data.y, states, data.domain), 1)
+    return counts
+
+
+def _held_out_likelihood(data: Dataset, states: Array) -> float:
+    """Σ log p(domain | state, y) over the validation rows, with p counted on the others."""
+    held = data.validation
+    counts = _counts(data.take(~held), states[~held], states.max() + 1)
+    table = counts / counts.sum(2, keepdims=True)
+    return float(np.log(table[data.y[held], states[held], data.domain[held]]).sum())

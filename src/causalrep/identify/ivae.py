@@ -1,0 +1,39 @@
+"""The ICRL paper's Phase 1 as printed, and its ablation with a plain VAE."""
+
+import numpy as np
+
+from causalrep.core.dataset import Dataset
+from causalrep.core.latents import Latents
+from causalrep.identify.settings import IVAESettings
+from causalrep.identify.conditions import too_few_conditions
+from causalrep.nn.ivae import IVAE
+from causalrep.nn.results import Identified
+from causalrep.nn.train import apply, batches, seeded, train
+
+# A latent has collapsed if its mean varies over rows by less than this share of its posterior variance.
+COLLAPSE = 0.01
+
+
+def identify(data: Dataset, settings: IVAESettings, seed: int, conditional: bool = True) -> Identified:
+    with seeded(seed):
+        domains = len(data.domains) if conditional else 0
+        model = IVAE(
+            data.shape,
+            settings.latents,
+            settings.hidden,
+            len(data.classes),
+            domains,
+            settings.decoder_variance,
+        )
+        if data.is_image:  # The decoder ends in a sigmoid. The paper leaves other data unscaled.
+            model.scale.fit(data.x[~data.validation])
+        history = train(model, model.loss, *batches(data), settings.train)
+    z = apply(model.encode, data.x, data.y, data.domain)
+    held = data.take(data.validation)
+    noise = apply(lambda x, *u: model.posterior(x, model.context(*u)).variance, held.x, held.y, held.domain)
+    latents = Latents(
+        z,
+        collapsed=np.flatnonzero(z.var(0) < COLLAPSE * noise.mean(0)).tolist(),
+        warnings=too_few_conditions(data, settings.latents, statistics=1) if conditional else [],
+    )
+    return Identified(latents, model, history)

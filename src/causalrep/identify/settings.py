@@ -1,0 +1,34 @@
+"""Settings of each identifier."""
+
+from pydantic import Field
+
+from causalrep.core.config import Count, NonNegative, Positive, Settings, TrainSettings
+from causalrep.identify.content_style_settings import ContentStyleSettings, TwoLevelVAESettings
+
+
+class IVAESettings(Settings):
+    latents: Count = 2
+    hidden: list[Count] = Field(default=[6])
+    decoder_variance: Positive = 0.01
+    train: TrainSettings = TrainSettings(min_steps=1500, learning_rate=0.01)
+
+
+class FlowSettings(Settings):
+    latents: Count = 2
+    hidden: Count = 16
+    curvature_penalty: NonNegative = 0.01
+    train: TrainSettings = TrainSettings(epochs=10, min_steps=600, batch_size=512, learning_rate=0.01)
+
+
+class ContrastSettings(Settings):
+    max_states: Count = Field(default=6, ge=2)
+    restarts: Count = 4
+    train: TrainSettings = TrainSettings(epochs=2, min_steps=300, learning_rate=0.02)
+
+
+class IdentifySettings(Settings):
+    ivae: IVAESettings = IVAESettings()
+    flow: FlowSettings = FlowSettings()
+    contrast: ContrastSettings = ContrastSettings()
+    two_level_vae: TwoLevelVAESettings = TwoLevelVAESettings()
+    content_style: ContentStyleSettings = ContentStyleSettings()

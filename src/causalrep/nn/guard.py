@@ -1,0 +1,47 @@
+"""The support guard: fall back on the constant predictor as x leaves the range seen in training."""
+
+from dataclasses import replace
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from causalrep.core.dataset import Dataset
+from causalrep.nn.results import Fitted
+from causalrep.nn.store import Storable
+from causalrep.nn.supervised import fit_constant
+from causalrep.nn.train import apply, tensor
+
+
+class Guarded(Storable):
+    """c + (f(x) − c) / (1 + e²), with f held to the range of its training outputs and c the constant.
+
+    e is how far the worst column of x lies outside its training range, in halves of that range. An image's
+    pixels share one range, since a pixel that was always dark in training says little about support.
+    """
+
+    x_range: Tensor
+    output_range: Tensor
+
+    def __init__(self, model: Any, constant: Any, columns: int, outputs: int) -> None:
+        super().__init__()
+        self.model, self.constant = model, constant
+        self.register_buffer("x_range", torch.zeros(2, columns))
+        self.register_buffer("output_range", torch.zeros(2, outputs))
+
+    def excess(self, x: Tensor) -> Tensor:
+        low, high = self.x_range
+        outside = torch.maximum(low - x.flatten(1), x.flatten(1) - high).clamp(min=0)
+        return (2 * outside / torch.where(high > low, high - low, torch.inf)).amax(1, keepdim=True)
+
+    def forward(self, x: Tensor) -> Tensor:
+        output, constant = self.model(x).clamp(*self.output_range), self.constant(x)
+        return constant + (output - constant) / (1 + self.excess(x).square())
+
+
+def guard(fitted: Fitted, data: Dataset) -> Fitted:
+    columns = 1 if data.is_image else data.shape[0]
+    model = Guarded(fitted.model, fit_constant(data), columns, data.outputs)
+    for buffer, values in ((model.x_range, data.x), (model.output_range, apply(fitted.model, data.x))):
+        buffer.copy_(torch.stack(torch.aminmax(tensor(values).reshape(-1, buffer.shape[1]), dim=0)))
+    return replace(fitted, model=model.eval())

@@ -1,0 +1,94 @@
+"""Predictors: from x to (n, classes) logits, or to (n, 1) values of y."""
+
+from typing import Any, Self
+
+import torch
+from torch import Tensor, nn
+
+from causalrep.core.config import NetworkSettings
+from causalrep.core.dataset import Array
+from causalrep.nn.layers import ConvFeatures, Jitter, Scale, mlp
+from causalrep.nn.paper_conv import PaperConvFeatures
+from causalrep.nn.store import Storable
+
+
+def image_trunk(shape: list[int], channels: list[int], trunk: str) -> ConvFeatures | PaperConvFeatures:
+    if trunk == "content_style_paper":
+        return PaperConvFeatures(shape)
+    return ConvFeatures(shape, channels, norm=trunk == "small")
+
+
+class Network(Storable):
+    """Scale x, convolve it if it is an image, and pass it through dense layers."""
+
+    def __init__(
+        self,
+        shape: list[int],
+        outputs: int,
+        hidden: list[int],
+        channels: list[int],
+        trunk: str,
+        augment: bool,
+    ) -> None:
+        super().__init__()
+        self.scale, self.target = Scale(shape), Scale([outputs])
+        self.trunk, size = nn.Sequential(), shape[0]
+        if len(shape) == 3:
+            convolutions = image_trunk(shape, channels, trunk)
+            self.trunk.extend([Jitter() if augment else nn.Identity(), convolutions])
+            size = convolutions.size
+        self.dense = mlp([size, *hidden, outputs])
+
+    @classmethod
+    def around(cls, x: Array, outputs: int, settings: NetworkSettings) -> Self:
+        """A new network whose scaling suits x."""
+        network = cls(list(x.shape[1:]), outputs, **settings.model_dump())
+        network.scale.fit(x)
+        return network
+
+    def forward(self, x: Tensor) -> Tensor:
+        return self.target.inverse(self.dense(self.trunk(self.scale(x))))
+
+
+class Affine(Storable):
+    """x ↦ (x − centre) · matrix + offset, on flattened rows, with values found in closed form."""
+
+    centre: Tensor
+    matrix: Tensor
+    offset: Tensor
+
+    def __init__(self, inputs: int, outputs: int) -> None:
+        super().__init__()
+        self.register_buffer("centre", torch.zeros(inputs))
+        self.register_buffer("matrix", torch.zeros(inputs, outputs))
+        self.register_buffer("offset", torch.zeros(outputs))
+
+    @classmethod
+    def of(cls, centre: Array, matrix: Array, offset: Array | float = 0.0) -> Self:
+        affine = cls(*matrix.shape)
+        for buffer, values in ((affine.centre, centre), (affine.matrix, matrix), (affine.offset, offset)):
+            buffer.copy_(torch.tensor(values))
+        return affine
+
+    def forward(self, x: Tensor) -> Tensor:
+        return (x.flatten(1).float() - self.centre) @ self.matrix + self.offset
+
+
+class Constant(Storable):
+    def __init__(self, value: list[float]) -> None:
+        super().__init__()
+        self.value = value
+
+    def forward(self, x: Tensor) -> Tensor:
+        return x.new_tensor(self.value, dtype=torch.float32).expand(len(x), -1)
+
+
+class Invariant(Storable):
+    """w ∘ Φ: the representation Φ gives the chosen latents from x, and w predicts y from them."""
+
+    def __init__(self, representation: Any, head: Any, columns: list[int]) -> None:
+        super().__init__()
+        self.representation, self.head, self.columns = representation, head, columns
+
+    def forward(self, x: Tensor) -> Tensor:
+        return self.head(self.representation(x)[:, self.columns])
