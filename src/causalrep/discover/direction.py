@@ -2,7 +2,7 @@
 
 import numpy as np
 from scipy.ndimage import gaussian_filter
-from scipy.stats import normaltest
+from scipy.stats import chi2, normaltest
 
 from causalrep.core.dataset import Array
 from causalrep.discover import features
@@ -25,9 +25,11 @@ def additive_noise(cause: Array, effect: Array, domain: Array | None = None) -> 
     return independence(noise, cause, domain)
 
 
-def gaussian(values: Array) -> float:
-    """Null: the values are normally distributed. Returns the p-value."""
-    return float(np.nan_to_num(normaltest(values).pvalue))
+def gaussian(values: Array, domain: Array | None = None) -> float:
+    """Null: the values are normally distributed, within each domain if given. Returns the p-value."""
+    groups = [values] if domain is None else [values[domain == k] for k in np.unique(domain)]
+    statistics = [normaltest(group).statistic for group in groups if len(group) >= 20 and group.std() > 1e-6]
+    return float(np.nan_to_num(chi2.sf(sum(statistics), 2 * len(statistics)), nan=1.0))
 
 
 def linear_gaussian(z: Array, y: Array) -> float:

@@ -58,7 +58,12 @@ def whiten(features: Array, floor: float = 1e-10) -> Array:
 
 def splines(values: Array, pieces: int) -> Array:
     """Cubic B-splines of one quantity, with equally many rows between knots."""
-    knots = np.unique(np.quantile(values, np.linspace(0, 1, pieces + 1)))
+    levels = np.linspace(0, 1, pieces + 1)
+    if pieces >= 6:
+        # A long tail in one piece would make the fit ring through all the others.
+        tail = np.array([1 / 4, 1 / 16]) / pieces
+        levels = np.concatenate([levels, tail, 1 - tail])
+    knots = np.unique(np.quantile(values, levels))
     if len(knots) < 2:
         return np.ones((len(values), 1))
     return BSpline.design_matrix(values, np.pad(knots, 3, mode="edge"), 3).toarray()

@@ -1,7 +1,7 @@
 """Find the parents of y: by the paper's rules, or by ours."""
 
 from causalrep.core.causes import Causes, Verdict
-from causalrep.discover import direction, orient, reasons, rules, sets
+from causalrep.discover import direction, leaks, orient, reasons, rules, sets
 from causalrep.discover.features import is_category
 from causalrep.discover.orient import Choice
 from causalrep.discover.sample import Sample, weigh
@@ -9,6 +9,8 @@ from causalrep.discover.settings import DiscoverSettings
 
 # The largest `rank_gap` at which a latent counts as y itself, measured with an error.
 COPY_GAP = {"2d": 0.06, "2g": 0.02}
+# What each chain really is, if its one independence comes from two shifts that cancel.
+CANCELLED = {"2j": "2l", "2f": "2m"}
 
 
 def by_paper(sample: Sample, settings: DiscoverSettings) -> Causes:
@@ -32,7 +34,8 @@ def _paper_verdict(sample: Sample, latent: int, alpha: float) -> Verdict:
 def by_effects(sample: Sample, settings: DiscoverSettings) -> Causes:
     """The structure that best fits all six tests, and then a check of the kept latents as a whole."""
     verdicts = [_effects_verdict(sample, latent, settings) for latent in sample.usable]
-    causes = Causes(verdicts=sets.revise(verdicts, sample, settings), rows=len(sample.y))
+    verdicts = sets.revise(leaks.excuse(verdicts, sample, settings), sample, settings)
+    causes = Causes(verdicts=verdicts, rows=len(sample.y))
     if causes.kept:
         joint = weigh(sample.invariance(causes.kept), settings.alpha, settings.min_effect)
         causes.joint["y,domain|z"] = joint
@@ -47,11 +50,15 @@ def best_structure(sample: Sample, latent: int, tests: rules.Tests, alpha: float
     if names[0] in rules.STABLE_PAIR:
         return orient.stable_pair(z, y, alpha)
     if names[0] in rules.SHIFTING_PAIR:
-        return orient.within_domains(z, y, domain, "2l", "2m", orient.by_delta(z, y, domain))
-    parent = next((name for name in names if name in rules.PARENTS), None)
-    child = next((name for name in names if rules.EFFECT in rules.STRUCTURES[name].edges), None)
-    first = Choice(names[0], {})
-    return orient.within_domains(z, y, domain, parent, child, first) if parent and child else first
+        return orient.shifting_pair(z, y, domain, alpha)
+    if names[0] == "2g" and "2i" in names:
+        return orient.overrule(z, y, domain, "2g", "2i")
+    for parent, child in (("2f", "2g"), ("2f", "2j"), ("2i", "2j")):
+        if {parent, child} == set(names):
+            return orient.between(z, y, domain, parent, child, tests)
+    if names[0] in CANCELLED:
+        return orient.overrule(z, y, domain, names[0], CANCELLED[names[0]])
+    return Choice(names[0], {})
 
 
 def _effects_verdict(sample: Sample, latent: int, settings: DiscoverSettings) -> Verdict:
@@ -60,7 +67,8 @@ def _effects_verdict(sample: Sample, latent: int, settings: DiscoverSettings) ->
     if not tests["z,domain"].dependent and _copies_target(sample, latent, choice.structure):
         why = "in every domain it is the target up to a small error, whose direction says nothing of causes"
         return reasons.verdict(latent, choice, tests, True, why)
-    if choice.structure == "2d" and not choice.clear:
+    stable = not (tests["z,domain"].dependent or tests["z,domain|y"].dependent)
+    if choice.structure in ("2d", "2j") and stable and not choice.clear:
         why = "it is stable, and the signs that it is an effect of the target are too weak to drop it on"
         return reasons.verdict(latent, choice, tests, True, why)
     return reasons.verdict(latent, choice, tests, choice.structure in (*rules.PARENTS, "undecided"))

@@ -36,6 +36,9 @@ def figures(evidence: Evidence) -> str:
 def verdict(latent: int, choice: Choice, tests: rules.Tests, kept: bool, why: str = "") -> Verdict:
     """A verdict whose reason is `why`, or else what its structure means."""
     structure = rules.STRUCTURES.get(choice.structure)
+    if not why:
+        why = MEANING[choice.structure]
+        why += "" if choice.clear or not structure else "; the evidence for this direction is weak"
     return Verdict(
         latent=latent,
         structure=choice.structure,
@@ -44,7 +47,7 @@ def verdict(latent: int, choice: Choice, tests: rules.Tests, kept: bool, why: st
         tests=dict(tests),
         direction=choice.scores,
         kept=kept,
-        reason=f"{'Kept' if kept else 'Dropped'}: {why or MEANING[choice.structure]}.",
+        reason=f"{'Kept' if kept else 'Dropped'}: {why}.",
     )
 
 

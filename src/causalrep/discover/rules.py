@@ -62,6 +62,9 @@ def paper_rules(tests: Tests) -> tuple[str, ...]:
 
 def best_fits(tests: Tests) -> tuple[str, ...]:
     """The structures whose pattern of six (in)dependences is nearest to the one found."""
+    if tests["z,y"].dependent and not any(tests[t].dependent for t in ("z,domain", "y,domain", "z,domain|y")):
+        # These three already say that the pair has one distribution in every domain.
+        return STABLE_PAIR
     costs = {name: _misfit(structure, tests) for name, structure in STRUCTURES.items()}
     return tuple(name for name, cost in costs.items() if cost == min(costs.values()))
 
@@ -74,8 +77,3 @@ def _misfit(structure: Structure, tests: Tests) -> float:
     forbidden = sum(1.25 + 10 * tests[name].effect for name in structure.independent if tests[name].dependent)
     missed = sum(not tests[name].dependent for name in TESTS if name not in structure.independent)
     return forbidden + missed
-
-
-def contradicted(name: str, tests: Tests) -> list[str]:
-    """The tests that came out otherwise than the structure implies."""
-    return [test for test in TESTS if tests[test].dependent == (test in STRUCTURES[name].independent)]

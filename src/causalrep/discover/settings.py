@@ -17,6 +17,6 @@ class DiscoverSettings(Settings):
     """
 
     alpha: Fraction = 0.01
-    min_effect: Probability = 0.08
+    min_effect: Probability = 0.06
     min_state_effect: Probability = 0.04
-    max_rows: Count = Field(default=4000, ge=MIN_ROWS)
+    max_rows: Count = Field(default=10_000, ge=MIN_ROWS)
