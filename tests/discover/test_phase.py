@@ -207,3 +207,10 @@ result = discover("effects", Latents(data.x), data, DiscoverSettings(max_rows=40
     command = [sys.executable, "-c", f"{script}print(result)"]
     fresh = subprocess.check_output(command, text=True, env=os.environ | {"PYTHONHASHSEED": "7"})
     assert fresh.strip() == here["result"]
+
+
+def test_a_child_that_separates_the_classes_is_not_taken_for_their_cause():
+    rng = np.random.default_rng(100)
+    y = (rng.random(2000) < np.array([0.3, 0.7])[TWO_DOMAINS]).astype(int)
+    (verdict,) = run("effects", 7 * y + rng.normal(size=2000), y).verdicts
+    assert (verdict.structure, verdict.kept) == ("2j", False)

@@ -88,9 +88,9 @@ def overrule(z: Array, y: Array, domain: Array, first: str, opposite: str) -> Ch
     return Choice(opposite if refuted else first, _noise_scores(forward, backward))
 
 
-def between(z: Array, y: Array, domain: Array, parent: str, child: str, tests: Tests) -> Choice:
+def between(z: Array, y: Array, domain: Array, parent: str, child: str, tests: Tests, alpha: float) -> Choice:
     """Two structures whose independences both seem to hold: the noise decides, or else the smaller effect."""
-    lean = Choice("undecided", {}, clear=False) if is_category(y) else _quantity_noise(z, y, domain)
+    lean = _label_noise(z, y, domain, alpha) if is_category(y) else _quantity_noise(z, y, domain)
     if lean.clear:
         return lean._replace(structure=parent if lean.structure == "2c" else child)
     closer = min(parent, child, key=lambda name: tests[STRUCTURES[name].independent[0]].effect)

@@ -55,7 +55,7 @@ def best_structure(sample: Sample, latent: int, tests: rules.Tests, alpha: float
         return orient.overrule(z, y, domain, "2g", "2i")
     for parent, child in (("2f", "2g"), ("2f", "2j"), ("2i", "2j")):
         if {parent, child} == set(names):
-            return orient.between(z, y, domain, parent, child, tests)
+            return orient.between(z, y, domain, parent, child, tests, alpha)
     if names[0] in CANCELLED:
         return orient.overrule(z, y, domain, names[0], CANCELLED[names[0]])
     return Choice(names[0], {})

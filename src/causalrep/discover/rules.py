@@ -18,8 +18,8 @@ class Structure(NamedTuple):
     independent: tuple[str, ...]
 
 
-# The order breaks ties. 2f precedes 2j, as y is then invariant given z; 2g precedes 2i, as a wrongly kept
-# shortcut costs more than a wrongly dropped cause.
+# The order breaks the ties that direction cannot. 2g precedes 2i, as a wrongly kept shortcut costs more than
+# a wrongly dropped cause.
 STRUCTURES = {
     "2b": Structure("1.1", (), TESTS),
     "2h": Structure("1.2", (MOVES_Y,), ("z,y", "z,domain", "z,y|domain", "z,domain|y")),
