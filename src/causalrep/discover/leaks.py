@@ -18,7 +18,7 @@ MAX_SHARE = 1 / 3
 
 
 def excuse(verdicts: list[Verdict], sample: Sample, settings: DiscoverSettings) -> list[Verdict]:
-    """Keep each 2g whose slight shift is all due to the most unstable latent."""
+    """Keep each apparent child whose slight shift is all due to the most unstable latent."""
     if not verdicts:
         return verdicts
     source = max(verdicts, key=lambda verdict: verdict.tests[SHIFT].effect)
@@ -27,7 +27,9 @@ def excuse(verdicts: list[Verdict], sample: Sample, settings: DiscoverSettings) 
 
 def _is_leak(verdict: Verdict, source: Verdict, sample: Sample, settings: DiscoverSettings) -> bool:
     limit = min(MAX_EFFECT, MAX_SHARE * source.tests[SHIFT].effect)
-    if verdict.kept or verdict.structure != "2g" or verdict.tests[SHIFT].effect >= limit:
+    # A faint leak can pass for 2j, but a real 2j needs y to shift.
+    suspects = ("2g",) if verdict.tests["y,domain"].dependent else ("2g", "2j")
+    if verdict.kept or verdict.structure not in suspects or verdict.tests[SHIFT].effect >= limit:
         return False
     z, other, y = sample.z[:, verdict.latent], sample.z[:, source.latent], sample.y
     # Only the part of the source that y does not explain is taken out, so z keeps its own link to y.
@@ -45,4 +47,6 @@ def _excused(verdict: Verdict, source: Verdict) -> Verdict:
         f"its slight change between domains ({reasons.figures(verdict.tests[SHIFT])}) is a trace of latent "
         f"{source.latent}, and without that it is stable"
     )
-    return reasons.verdict(verdict.latent, Choice("2g", verdict.direction), verdict.tests, True, why)
+    return reasons.verdict(
+        verdict.latent, Choice(verdict.structure, verdict.direction), verdict.tests, True, why
+    )
