@@ -3,11 +3,9 @@
 from causalrep.core.config import NetworkSettings
 from causalrep.core.dataset import Dataset
 from causalrep.core.latents import Latents
-from causalrep.identify.content_style_settings import LatentSearchSettings, TwoLevelVAESettings
+from causalrep.identify.content_style_settings import TwoLevelVAESettings
 from causalrep.identify.variability import check_blocks, variability_warnings
-from causalrep.nn.latent_search import LatentOptimised
 from causalrep.nn.results import Identified
-from causalrep.nn.store import Storable
 from causalrep.nn.train import Batch, History, apply, batches, seeded, train
 from causalrep.nn.two_level_vae import TwoLevelVAE
 
@@ -18,7 +16,7 @@ def identify(data: Dataset, settings: TwoLevelVAESettings, network: NetworkSetti
         model = build_vae(data, settings, network)
 
         def loss(batch: Batch) -> Batch:
-            return model.run(batch, settings.alpha, settings.beta).terms
+            return model.loss(batch, settings.alpha, settings.beta).terms
 
         history = train(model, loss, *batches(data), settings.train)
     return identified(data, model, history)
@@ -33,29 +31,17 @@ def untrained(
     return identified(data, model.eval(), History())
 
 
-def latent_optimised(model: TwoLevelVAE, settings: LatentSearchSettings) -> Storable:
-    """The predictor that `settings` asks for: by Eq. 35 if it is enabled, or else through the encoder."""
-    if not settings.enabled:
-        return model
-    return LatentOptimised(model, **settings.model_dump(exclude={"enabled"})).eval()
-
-
 def build_vae(data: Dataset, settings: TwoLevelVAESettings, network: NetworkSettings) -> TwoLevelVAE:
-    """A new model, scaled to the training rows. Its weights come from torch's random state."""
+    """A new model. Its weights come from torch's random state."""
     check_blocks(data, settings.content, settings.style)
-    model = TwoLevelVAE(
-        data.shape,
+    return TwoLevelVAE.around(
+        data,
         settings.content,
         settings.style,
-        len(data.classes),
-        len(data.domains),
-        settings.style_flow,
-        channels=network.channels if settings.network == "small" else None,
-        hidden=network.hidden,
-        augment=network.augment,
+        network,
+        domains=len(data.domains),
+        style_flow=settings.style_flow,
     )
-    model.scale.fit(data.x[~data.validation])
-    return model
 
 
 def identified(data: Dataset, model: TwoLevelVAE, history: History) -> Identified:

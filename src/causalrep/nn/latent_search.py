@@ -3,8 +3,8 @@
 import torch
 from torch import Tensor
 
+from causalrep.nn.content_vae import ContentVAE
 from causalrep.nn.store import Storable
-from causalrep.nn.two_level_vae import TwoLevelVAE
 
 
 class LatentOptimised(Storable):
@@ -18,7 +18,7 @@ class LatentOptimised(Storable):
 
     def __init__(
         self,
-        vae: TwoLevelVAE,
+        vae: ContentVAE,
         draws: int,
         steps: int,
         learning_rate: float,

@@ -15,7 +15,7 @@ def normalised_mlp(sizes: list[int]) -> nn.Sequential:
     layers = nn.Sequential()
     for inputs, outputs in itertools.pairwise(sizes[:-1]):
         layers.extend([nn.Linear(inputs, outputs), nn.BatchNorm1d(outputs), nn.ReLU(True)])
-    return layers.append(nn.Linear(*sizes[-2:]))
+    return layers.append(nn.Linear(sizes[-2], sizes[-1]))
 
 
 class PaperConvFeatures(nn.Module):

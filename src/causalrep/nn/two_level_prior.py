@@ -2,6 +2,7 @@
 
 import math
 
+import torch
 from nflows.transforms import CompositeTransform, ReversePermutation, Transform
 from torch import Tensor, nn
 
@@ -30,6 +31,21 @@ class FlowPrior(nn.Module):
         high, log_det = self.flow(z, group)
         return standard_normal(high) + log_det
 
+    def gaussian(self, z: Tensor, group: Tensor) -> Tensor:
+        """The same without the bends: a diagonal Gaussian per group."""
+        high, log_det = self.affine(z, group)
+        return standard_normal(high) + log_det
+
+    @torch.no_grad()
+    def start(self, z: Tensor, group: Tensor) -> None:
+        """Set each group's mean and scale from its rows. The pooled variance counts as one more row."""
+        members = nn.functional.one_hot(group, len(self.affine.mean)).T.to(z.dtype)
+        count = members.sum(1, keepdim=True)
+        mean = members @ z / count.clamp(min=1)
+        squares = (z - mean[group]).square()
+        self.affine.mean.copy_(mean)
+        self.affine.log_scale.copy_(((members @ squares + squares.mean(0)) / (count + 1) + 1e-8).log() / 2)
+
 
 class TwoLevelPrior(nn.Module):
     """A masked autoregressive flow per label, and a component-wise monotone flow per (label, domain)."""
@@ -45,3 +61,14 @@ class TwoLevelPrior(nn.Module):
         """log p(z | y, domain), per row."""
         content, style = z.split(self.sizes, dim=1)
         return self.content(content, y) + self.style(style, y * self.domains + domain)
+
+    def gaussian(self, z: Tensor, y: Tensor, domain: Tensor) -> Tensor:
+        """The same while the flows are still the identity, at a fraction of the cost."""
+        content, style = z.split(self.sizes, dim=1)
+        return self.content.gaussian(content, y) + self.style.gaussian(style, y * self.domains + domain)
+
+    def start(self, z: Tensor, y: Tensor, domain: Tensor) -> None:
+        """Match each group's mean and scale to these latents."""
+        content, style = z.split(self.sizes, dim=1)
+        self.content.start(content, y)
+        self.style.start(style, y * self.domains + domain)

@@ -58,7 +58,8 @@ def build(options: Options, seed: int) -> Benchmark:
     def sample(split: int, domain: int, rows: int) -> Sample:
         z, y, random = _draw(options, seed, split, domain, rows)
         x = mixing(z) + noise * random.standard_normal((len(z), len(noise)))
-        return Sample(x.astype(np.float32), y, z.astype(np.float32))
+        z = z.astype(np.float32)
+        return Sample(x.astype(np.float32), y, z, oracle=z[:, : options.content])
 
     held_out = -(-options.holdout_rows // (options.classes * options.domains))
     return Benchmark(
