@@ -53,13 +53,24 @@ class TrainSettings(Settings):
     batch_size: Count = 256
     learning_rate: Positive = 0.003
     weight_decay: NonNegative = 0.0
+    cosine_decay: bool = True
+
+
+class LatentSearchSettings(Settings):
+    """Test-time latent optimisation: the best of `draws` points, then `steps` of Adam. The penalties are λ."""
+
+    draws: Count = 10
+    steps: Natural = 100
+    learning_rate: Positive = 0.007
+    content_penalty: NonNegative = 0.01
+    style_penalty: NonNegative = 0.01
 
 
 class NetworkSettings(Settings):
     """The predictor's shape: `hidden` dense layers, after `channels` convolutions if x is an image."""
 
     hidden: list[Count] = Field(default=[32, 32])
-    channels: list[Count] = Field(default=[32, 64, 64], min_length=1)
+    channels: list[Count] = Field(default=[32, 64, 64])
     trunk: Literal["small", "icrl_paper", "content_style_paper"] = "small"
     augment: bool = False
 

@@ -1,16 +1,16 @@
-"""Fit on rows weighted so that an unstable style no longer predicts the label."""
+"""Fit so that an unstable style no longer predicts the label."""
 
 from dataclasses import replace
 
+from causalrep.core.balancing import balance
 from causalrep.core.config import PredictorSettings
 from causalrep.core.dataset import Dataset
 from causalrep.core.latents import Latents
-from causalrep.core.weights import balancing_weights, effective_rows
 from causalrep.fit.settings import FitSettings
 from causalrep.nn.results import Fitted
 from causalrep.nn.supervised import fit_network
 
-# With fewer effective rows than this, a network can memorise its way past the weights.
+# With fewer effective rows than this, a network can memorise its way past the balancing.
 FEW_ROWS = 1000
 
 
@@ -25,13 +25,12 @@ def fit_balanced(
     """If discovery found the style stable there is no shortcut to remove, and this is plain ERM."""
     if stable:
         return fit_network(data, predictor, seed)
-    weights = balancing_weights(data, latents.z, settings.max_weight)
-    rows = effective_rows(weights[~data.validation])
-    warning = (
-        f"Balancing leaves the worth of only {rows:.0f} training rows, so some of the shortcut may remain."
-    )
+    balanced = balance(data, latents.z, settings.balance)
+    rows = balanced.effective_rows
+    warning = f"Balancing leaves the worth of only {rows:.0f} rows, so some of the shortcut may remain."
     return replace(
-        fit_network(data, predictor, seed, weights),
+        fit_network(data, predictor, seed, extra=balanced.columns),
         warnings=[warning] if rows < FEW_ROWS else [],
-        notes={"effective_rows": rows, "largest_weight": float(weights.max())},
+        notes={"effective_rows": rows, "largest_weight": float(balanced.weights.max())},
+        weights=balanced.weights,
     )

@@ -15,7 +15,7 @@ from causalrep.nn.store import Storable
 from causalrep.nn.supervised import fit_affine, fit_constant, fit_network, prediction_loss
 from causalrep.nn.train import apply, clearly_lower, tensor
 
-NO_CAUSE = "NO CAUSE WAS FOUND, so the model predicts a constant."
+NO_LATENT = "No latent is left to predict from, so the model predicts a constant."
 
 
 def fit_paper(
@@ -28,7 +28,7 @@ def fit_paper(
 ) -> Fitted:
     """As printed: Φ regresses the causes on x, and w predicts y from the encoder's causes."""
     if not chosen:
-        return Fitted(fit_constant(data), warnings=[NO_CAUSE])
+        return Fitted(fit_constant(data), warnings=[NO_LATENT])
     causes = latents.z[:, chosen]
     phi = fit_network(data, _with(predictor, settings.paper.phi), seed, targets=causes)
     w = fit_network(
@@ -48,7 +48,7 @@ def fit_guarded(
 ) -> Fitted:
     """Ours: each part is linear where that is enough, w learns from Φ's outputs, and a nonlinear Φ is guarded."""
     if not chosen:
-        return Fitted(fit_constant(data), warnings=[NO_CAUSE])
+        return Fitted(fit_constant(data), warnings=[NO_LATENT])
     causes = latents.z[:, chosen]
     phi = (
         Fitted(fit_affine(data.x, causes))
@@ -57,7 +57,7 @@ def fit_guarded(
     )
     columns, warnings = _recovery(phi.model, data, latents, chosen, settings.min_recovery)
     if not columns:
-        return Fitted(fit_constant(data), phi.history, [*warnings, NO_CAUSE])
+        return Fitted(fit_constant(data), phi.history, [*warnings, NO_LATENT])
     w = _simplest_head(replace(data, x=apply(phi.model, data.x)[:, columns]), predictor, seed)
     fitted = Fitted(
         Invariant(phi.model, w.model, columns), phi.history if phi.history.curve else w.history, warnings

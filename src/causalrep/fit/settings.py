@@ -2,7 +2,8 @@
 
 from pydantic import Field
 
-from causalrep.core.config import Count, NetworkSettings, Positive, Probability, Settings
+from causalrep.core.balancing import BalanceSettings
+from causalrep.core.config import Count, LatentSearchSettings, NetworkSettings, Probability, Settings
 
 
 class PaperFitSettings(Settings):
@@ -15,4 +16,5 @@ class PaperFitSettings(Settings):
 class FitSettings(Settings):
     paper: PaperFitSettings = PaperFitSettings()
     min_recovery: Probability = 0.5
-    max_weight: Positive = Field(default=50.0, ge=1)
+    balance: BalanceSettings = BalanceSettings()
+    latent_search: LatentSearchSettings = LatentSearchSettings()

@@ -49,7 +49,7 @@ def _train_contrast(data: Dataset, settings: ContrastSettings, grid: int) -> tup
     model.scale.fit(data.x[~data.validation])
     counts = _counts(data.take(~data.validation), np.zeros((~data.validation).sum(), int), 1)
     with torch.no_grad():  # Start from p(domain | y), so that q is not spent on a shift in the labels.
-        model.table += torch.from_numpy(np.log(counts))
+        model.table.add_(torch.from_numpy(np.log(counts)))
     return model, train(model, model.loss, *batches(data), settings.train)
 
 

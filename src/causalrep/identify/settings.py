@@ -2,6 +2,7 @@
 
 from pydantic import Field
 
+from causalrep.core.balancing import BalanceSettings
 from causalrep.core.config import Count, NonNegative, Positive, Settings, TrainSettings
 from causalrep.identify.content_style_settings import ContentStyleSettings, TwoLevelVAESettings
 
@@ -26,9 +27,19 @@ class ContrastSettings(Settings):
     train: TrainSettings = TrainSettings(epochs=2, min_steps=300, learning_rate=0.02)
 
 
+class AnchoredSettings(Settings):
+    """Our content/style model on images. Its blocks and flows are those of `two_level_vae`."""
+
+    alpha: Positive = 0.0003
+    beta: NonNegative = 1.0
+    swap: NonNegative = 30.0
+    balance: BalanceSettings = BalanceSettings()
+
+
 class IdentifySettings(Settings):
     ivae: IVAESettings = IVAESettings()
     flow: FlowSettings = FlowSettings()
     contrast: ContrastSettings = ContrastSettings()
     two_level_vae: TwoLevelVAESettings = TwoLevelVAESettings()
     content_style: ContentStyleSettings = ContentStyleSettings()
+    anchored: AnchoredSettings = AnchoredSettings()

@@ -34,9 +34,13 @@ class DomainContrast(Storable):
             )
         self.table = nn.Parameter(0.3 * torch.randn(classes, states, domains))
 
+    def logits(self, x: Tensor) -> Tensor:
+        """The logits of q(s | x)."""
+        return self.network(self.scale(x))
+
     def forward(self, x: Tensor) -> Tensor:
         """p(domain | x, y) for every y, as (n, classes, domains)."""
-        return torch.einsum("ns,ysd->nyd", self.network(self.scale(x)).softmax(1), self.table.softmax(2))
+        return torch.einsum("ns,ysd->nyd", self.logits(x).softmax(1), self.table.softmax(2))
 
     def loss(self, batch: Batch) -> dict[str, Tensor]:
         chances = self(batch["x"])[torch.arange(len(batch["y"])), batch["y"], batch["domain"]]

@@ -1,6 +1,6 @@
 """Predictors: from x to (n, classes) logits, or to (n, 1) values of y."""
 
-from typing import Any, Self
+from typing import Any, Self, cast
 
 import torch
 from torch import Tensor, nn
@@ -37,7 +37,8 @@ class Network(Storable):
             convolutions = image_trunk(shape, channels, trunk)
             self.trunk.extend([Jitter() if augment else nn.Identity(), convolutions])
             size = convolutions.size
-        self.dense = mlp([size, *hidden, outputs])
+        self.trunk_size, dense = size, mlp([size, *hidden, outputs])
+        self.dense, self.head = nn.Sequential(*list(dense)[:-1]), cast(nn.Linear, dense[-1])
 
     @classmethod
     def around(cls, x: Array, outputs: int, settings: NetworkSettings) -> Self:
@@ -46,8 +47,12 @@ class Network(Storable):
         network.scale.fit(x)
         return network
 
+    def features(self, x: Tensor) -> Tensor:
+        """The last hidden layer."""
+        return self.dense(self.trunk(self.scale(x)))
+
     def forward(self, x: Tensor) -> Tensor:
-        return self.target.inverse(self.dense(self.trunk(self.scale(x))))
+        return self.target.inverse(self.head(self.features(x)))
 
 
 class Affine(Storable):
@@ -81,6 +86,17 @@ class Constant(Storable):
 
     def forward(self, x: Tensor) -> Tensor:
         return x.new_tensor(self.value, dtype=torch.float32).expand(len(x), -1)
+
+
+class Mean(Storable):
+    """The mean of several predictors' outputs."""
+
+    def __init__(self, members: list[Any]) -> None:
+        super().__init__()
+        self.members = nn.ModuleList(members)
+
+    def forward(self, x: Tensor) -> Tensor:
+        return torch.stack([member(x) for member in self.members]).mean(0)
 
 
 class Invariant(Storable):

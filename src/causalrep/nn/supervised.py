@@ -1,15 +1,17 @@
 """Plain supervised fits, which both the methods and the baselines build on."""
 
+from collections.abc import Callable, Mapping
+
 import numpy as np
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 from torch.nn import functional
 
 from causalrep.core.config import PredictorSettings
 from causalrep.core.dataset import Array, Dataset
 from causalrep.nn.predictor import Affine, Constant, Network
 from causalrep.nn.results import Fitted
-from causalrep.nn.train import Batch, batches, seeded, train
+from causalrep.nn.train import Batch, apply, batches, seeded, train
 
 # Directions of x that are this much thinner than the widest are float32 rounding, not signal.
 RANK_TOLERANCE = 1e-5
@@ -20,6 +22,11 @@ def prediction_loss(output: Tensor, y: Tensor) -> Tensor:
     if y.dtype == torch.int64:
         return functional.cross_entropy(output, y, reduction="none")
     return (output - y.view_as(output)).square().mean(1)
+
+
+def batch_loss(output: Tensor, batch: Batch) -> Tensor:
+    """The prediction loss, after any "offset" column of balancing has been added to the logits."""
+    return prediction_loss(output + batch.get("offset", 0), batch["y"])
 
 
 def fit_constant(data: Dataset) -> Constant:
@@ -38,26 +45,47 @@ def fit_affine(x: Array, targets: Array) -> Affine:
     return Affine.of(centre, slopes / spread[:, None], targets.mean(0))
 
 
+class Risk(nn.Module):
+    """What a network minimises: here the plain risk. A baseline adds its penalty in a subclass.
+
+    A real y arrives standardised. `keep_last` is for a penalty that trades training accuracy away, which
+    stopping on the validation risk would undo.
+    """
+
+    keep_last = False
+
+    def __init__(self, network: Network) -> None:
+        super().__init__()
+        self.network = network
+
+    def risk(self, features: Tensor, batch: Batch) -> Tensor:
+        return batch_loss(self.network.head(features), batch)
+
+    def plain(self, batch: Batch) -> Batch:
+        return {"risk": self.risk(self.network.features(batch["x"]), batch)}
+
+    def forward(self, batch: Batch) -> Batch:
+        return self.plain(batch)
+
+
 def fit_network(
     data: Dataset,
     settings: PredictorSettings,
     seed: int,
-    weights: Array | None = None,
+    objective: Callable[[Network], Risk] = Risk,
+    *,
     targets: Array | None = None,
+    extra: Mapping[str, Array] | None = None,
 ) -> Fitted:
-    """Minimise the risk of predicting y, or else (n, k) real `targets`. Rows are drawn by their `weights`."""
+    """Train a network to predict y, or else (n, k) real `targets`. `extra` columns join each batch."""
+    columns = dict(extra or {})
     if targets is None and not data.classes:
         targets = data.y[:, None].astype(np.float32)
-    extra = {name: column for name, column in (("weight", weights), ("y", targets)) if column is not None}
     with seeded(seed):
         outputs = data.outputs if targets is None else targets.shape[1]
         network = Network.around(data.x[~data.validation], outputs, settings.network)
         if targets is not None:
-            network.target.fit(targets[~data.validation])
-        unit = network.target.spread  # Real targets count in their own standard deviations.
-
-        def loss(batch: Batch) -> dict[str, Tensor]:
-            y = batch["y"] if targets is None else batch["y"] / unit
-            return {"risk": prediction_loss(network(batch["x"]) / unit, y)}
-
-        return Fitted(network, train(network, loss, *batches(data, **extra), settings.train))
+            columns["y"] = apply(network.target.fit(targets[~data.validation]), targets)
+        loss = objective(network)
+        rows = batches(data, **columns)
+        return Fitted(network, train(loss, loss, *rows, settings.train, loss.plain, keep_last=loss.keep_last))

@@ -1,7 +1,8 @@
 """The one training loop."""
 
 import math
-from collections.abc import Callable, Iterator
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any
@@ -9,6 +10,7 @@ from typing import Any
 import numpy as np
 import torch
 from torch import Tensor, nn
+from torch.optim import AdamW
 
 from causalrep.core.config import TrainSettings
 from causalrep.core.dataset import Array, Dataset
@@ -93,40 +95,64 @@ def train(
     validation: Batch,
     settings: TrainSettings,
     criterion: Loss | None = None,
+    *,
+    keep_last: bool = False,
+    stop: Callable[[], bool] = lambda: False,
+    rates: Mapping[nn.Module, float] | None = None,
 ) -> History:
-    """Minimise `loss` by AdamW with cosine decay, and keep the weights that do best on the validation rows.
+    """Minimise `loss` by AdamW, and keep the weights that do best on the validation rows, or else the last.
 
     `criterion` scores those rows, if not by `loss`. With a "weight" column, training rows are drawn in
-    proportion to it and validation rows are weighted by it. The model is left in evaluation mode.
+    proportion to it and validation rows are weighted by it. `stop` is asked after each loss, and ends training
+    before that step is taken. `rates` scales the learning rate of some parts. The model is left in
+    evaluation mode.
     """
     count = len(next(iter(fitting.values())))
     size = min(settings.batch_size, count)
     steps = max(settings.epochs * (count // size), settings.min_steps)
     every = math.ceil(steps / min(CHECKS, 2 * steps // (count // size)))
-    parameters = [parameter for parameter in model.parameters() if parameter.requires_grad]
-    optimiser = torch.optim.AdamW(parameters, weight_decay=settings.weight_decay, fused=True)
+    optimiser = _optimiser(model, settings, rates or {})
     history, kept, recent = History(), {}, []
     model.train()
     for step, rows in zip(range(1, steps + 1), _draws(fitting, size), strict=False):
-        decay = (1 + math.cos(math.pi * (step - 1) / steps)) / 2
-        optimiser.param_groups[0]["lr"] = settings.learning_rate * decay
         value = _total(loss, {name: column[rows] for name, column in fitting.items()}).mean()
         recent.append(_finite(value, step, settings))
-        optimiser.zero_grad()
-        value.backward()
-        nn.utils.clip_grad_norm_(parameters, CLIP, foreach=True)
-        optimiser.step()
-        if step % every == 0 or step == steps:
+        if not (stopped := stop()):
+            decay = (1 + math.cos(math.pi * (step - 1) / steps)) / 2 if settings.cosine_decay else 1.0
+            _descend(optimiser, value, settings.learning_rate * decay)
+        if stopped or step % every == 0 or step == steps:
             model.eval()
             score = _finite(_weighted_mean(criterion or loss, validation), step, settings)
             history.curve.append({"step": step, "train": float(np.mean(recent)), "validation": score})
-            if score < history.best:
+            if keep_last or score < history.best:
                 history.best, kept = score, {name: item.clone() for name, item in model.state_dict().items()}
             recent.clear()
             model.train()
+        if stopped:
+            break
     model.load_state_dict(kept)
     model.eval()
     return history
+
+
+def _optimiser(model: nn.Module, settings: TrainSettings, rates: Mapping[nn.Module, float]) -> AdamW:
+    factors = {parameter: factor for part, factor in rates.items() for parameter in part.parameters()}
+    groups = defaultdict(list)
+    for parameter in model.parameters():
+        if parameter.requires_grad:
+            groups[factors.get(parameter, 1.0)].append(parameter)
+    listed = [{"params": parameters, "factor": factor} for factor, parameters in groups.items()]
+    return AdamW(listed, weight_decay=settings.weight_decay, fused=True)
+
+
+def _descend(optimiser: AdamW, loss: Tensor, rate: float) -> None:
+    for group in optimiser.param_groups:
+        group["lr"] = rate * group["factor"]
+    optimiser.zero_grad()
+    loss.backward()
+    parameters = [parameter for group in optimiser.param_groups for parameter in group["params"]]
+    nn.utils.clip_grad_norm_(parameters, CLIP, foreach=True)
+    optimiser.step()
 
 
 def _weighted_mean(loss: Loss, rows: Batch) -> Tensor:

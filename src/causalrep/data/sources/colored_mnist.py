@@ -2,14 +2,23 @@
 
 from pathlib import Path
 
+from causalrep.core.config import Count
 from causalrep.data.benchmark import Benchmark
 from causalrep.data.colouring import ColourOptions, colour
 from causalrep.data.idx import read_parts
 
 DOWNLOAD = "mnist"
-Options = ColourOptions
+
+
+class Options(ColourOptions):
+    """A `stride` of 2 keeps every other pixel, as the IRM paper's 14 × 14 inputs do."""
+
+    stride: Count = 1
 
 
 def build(options: Options, seed: int, folder: Path) -> Benchmark:
-    train, test = ((images, digits >= 5) for images, digits in read_parts(folder))
+    train, test = (
+        (images[:, :: options.stride, :: options.stride], digits >= 5)
+        for images, digits in read_parts(folder)
+    )
     return colour(train, test, ("0–4", "5–9"), options, seed)

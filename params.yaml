@@ -1,0 +1,378 @@
+# Every setting of every study. docs/params.md explains the layout; `dvc repro check` validates this file.
+# How a run executes comes from the environment (CAUSALREP_DATA, CAUSALREP_WORKERS), so it re-runs nothing.
+
+suites: [quick, synthetic, colored]   # one report each, reproduced in this order
+downloads: [none, mnist, fashion-mnist]
+
+# A study's section of the same name is laid over these, key by key.
+defaults:
+  data:
+    validation: 0.2           # share of each training domain that stops training and chooses settings
+
+  predictor:                  # the network and budget that our methods and the baselines share
+    network:
+      hidden: [32, 32]        # widths of the dense layers; [] is a linear model
+      channels: [32, 64, 64]  # images: convolutions of stride 2 before them
+      trunk: small            # images: small (group norm), icrl_paper (no norm) or content_style_paper (its E.2)
+      augment: false          # images: small turns, zooms and shifts while training
+    train:                    # every `train` below has these keys
+      epochs: 30
+      min_steps: 1000         # small data trains for at least this many steps
+      batch_size: 256
+      learning_rate: 0.01
+      weight_decay: 0.0
+      cosine_decay: true
+
+  identify:
+    ivae:                     # icrl_paper and icrl_vae
+      latents: 2
+      hidden: [6]             # in the prior, the encoder and the decoder
+      decoder_variance: 0.01
+      train: {epochs: 30, min_steps: 1500, batch_size: 256, learning_rate: 0.01}
+    flow:                     # icrl
+      latents: 2
+      hidden: 16              # units in the nonlinear part
+      curvature_penalty: 0.01 # pulls that part towards zero
+      train: {epochs: 10, min_steps: 600, batch_size: 512, learning_rate: 0.01}
+    contrast:                 # balanced, and content_style on images
+      max_states: 6           # the number of style states is chosen up to this
+      restarts: 4
+      train: {epochs: 2, min_steps: 300, batch_size: 256, learning_rate: 0.02}
+    two_level_vae:            # content_style_paper: cross-entropy + alpha (reconstruction + beta KL)
+      content: 2
+      style: 2
+      alpha: 1.0
+      beta: 0.1
+      style_flow: spline      # or sigmoidal
+      train: {epochs: 50, batch_size: 512, learning_rate: 0.002, weight_decay: 0.0001}
+    content_style:            # content_style on vectors
+      content: 2
+      style: 2
+    anchored:                 # content_style on images; its blocks and flows are two_level_vae's
+      alpha: 0.01
+      beta: 1.0
+      balance: {by: offsets, max_weight: 100.0}
+
+  discover:
+    alpha: 0.01               # chance of any false alarm among all the tests
+    min_effect: 0.06          # a weaker dependence, on the scale of a correlation, counts as none
+    min_state_effect: 0.04    # the same for a style state
+    max_rows: 10000           # the most rows that a kernel test sees
+
+  fit:
+    paper:                    # Φ and w of icrl_paper and icrl_vae
+      phi: {hidden: [6], channels: [32, 32, 32], trunk: icrl_paper}
+      w_hidden: [6]
+    min_recovery: 0.5         # held-out R² with which x alone must give a cause back
+    balance:
+      by: offsets             # offsets on the logits, or weights on the rows
+      max_weight: 100.0       # cap on p(y) / p(y | style, domain)
+    latent_search:            # content_style_paper@optimised: test-time latent optimisation
+      draws: 10
+      steps: 100
+      learning_rate: 0.007
+      content_penalty: 0.01
+      style_penalty: 0.01
+
+  evaluate:
+    oracle: false             # also report the candidate that the test domains would choose, labelled @oracle
+
+studies:
+  # ---- quick: minutes, with no network ----
+  quick_sem:
+    suite: quick
+    download: none
+    runs: {seeds: 2}
+    data: {source: sem, mixing: nonlinear, slope: 0.2, sigma_2: 1.0}
+    methods: [icrl, icrl@non_cause, icrl_paper]
+    baselines: {constant: {}, erm: {}, erm_guarded: {}, irm: {}, oracle@cause: {}}
+    predictor: {}
+    identify: {}
+    discover: {}
+    fit: {}
+    evaluate: {}
+
+  quick_two_level:
+    suite: quick
+    download: none
+    runs: {seeds: 2}
+    data: {source: two_level, rows: 300}
+    methods: [content_style, content_style_paper, untrained]
+    baselines: {constant: {}, erm: {}, oracle@content: {}}
+    predictor: {}
+    identify: {}
+    discover: {}
+    fit: {}
+    evaluate: {}
+
+  quick_digits:
+    suite: quick
+    download: none
+    runs: {seeds: 3}
+    data: {source: colored_digits}
+    methods: [balanced]
+    baselines: {constant: {}, erm: {}, oracle@grayscale: {}}
+    predictor:
+      network: {hidden: [64], channels: [16, 32], augment: true}
+      train: {min_steps: 400, batch_size: 128, learning_rate: 0.003}
+    identify: {}
+    discover: {}
+    fit: {}
+    evaluate: {}
+
+  # ---- synthetic: the ICRL paper's Table 1, with its networks ----
+  sem_identity:
+    suite: synthetic
+    download: none
+    runs: {seeds: 10}
+    data: {source: sem, mixing: identity}
+    methods: [icrl, icrl@non_cause, icrl_paper, icrl_vae]
+    baselines:
+      constant: {}
+      erm: {}
+      erm_guarded: {}
+      oracle@cause: {}
+      irm: {candidates: [{penalty: 1}, {penalty: 100}]}
+      f_irm_game: {}
+      v_irm_game: {}
+      icp: {}
+    predictor: {network: {hidden: []}}
+    identify: {ivae: {hidden: []}}
+    discover: {}
+    fit: {paper: {phi: {hidden: []}, w_hidden: []}}
+    evaluate: {}
+
+  sem_linear:
+    suite: synthetic
+    download: none
+    runs: {seeds: 10}
+    data: {source: sem, mixing: linear}
+    methods: [icrl, icrl@non_cause, icrl_paper, icrl_vae]
+    baselines:
+      constant: {}
+      erm: {}
+      erm_guarded: {}
+      oracle@cause: {}
+      irm: {candidates: [{penalty: 1}, {penalty: 100}]}
+      f_irm_game: {}
+      v_irm_game: {}
+      icp: {}
+    predictor: {network: {hidden: []}}
+    identify: {ivae: {hidden: []}}
+    discover: {}
+    fit: {paper: {phi: {hidden: []}, w_hidden: []}}
+    evaluate: {}
+
+  sem_nonlinear:
+    suite: synthetic
+    download: none
+    runs: {seeds: 10}
+    data: {source: sem, mixing: nonlinear}
+    methods: [icrl, icrl@non_cause, icrl_paper, icrl_vae]
+    baselines:
+      constant: {}
+      erm: {}
+      erm_guarded: {}
+      oracle@cause: {}
+      irm: {candidates: [{penalty: 1}, {penalty: 100}]}
+      f_irm_game: {}
+      v_irm_game: {}
+      icp: {}
+    predictor: {network: {hidden: [6]}}
+    identify: {}
+    discover: {}
+    fit: {}
+    evaluate: {}
+
+  # With noise on y, the child helps in training, so ERM leans on it.
+  sem_noisy_linear:
+    suite: synthetic
+    download: none
+    runs: {seeds: 10}
+    data: {source: sem, mixing: linear, sigma_2: 1.0}
+    methods: [icrl, icrl@non_cause, icrl_paper, icrl_vae]
+    baselines:
+      constant: {}
+      erm: {}
+      erm_guarded: {}
+      oracle@cause: {}
+      irm: {candidates: [{penalty: 1}, {penalty: 100}]}
+      icp: {}
+    predictor: {network: {hidden: []}}
+    identify: {ivae: {hidden: []}}
+    discover: {}
+    fit: {paper: {phi: {hidden: []}, w_hidden: []}}
+    evaluate: {}
+
+  sem_noisy_nonlinear:
+    suite: synthetic
+    download: none
+    runs: {seeds: 10}
+    data: {source: sem, mixing: nonlinear, slope: 0.2, sigma_2: 1.0}
+    methods: [icrl, icrl@non_cause, icrl_paper, icrl_vae]
+    baselines:
+      constant: {}
+      erm: {}
+      erm_guarded: {}
+      oracle@cause: {}
+      irm: {candidates: [{penalty: 1}, {penalty: 100}]}
+      coral: {}
+      mmd: {}
+      group_dro: {}
+      vrex: {}
+      mixup: {}
+    predictor: {}
+    identify: {}
+    discover: {}
+    fit: {}
+    evaluate: {}
+
+  sem_binary:
+    suite: synthetic
+    download: none
+    runs: {seeds: 10}
+    data: {source: sem, mixing: linear, sigma_2: 1.0, binary: true}
+    methods: [icrl, icrl@non_cause, icrl_paper, icrl_vae]
+    baselines:
+      constant: {}
+      erm: {}
+      erm_guarded: {}
+      oracle@cause: {}
+      irm: {candidates: [{penalty: 1}, {penalty: 100}]}
+    predictor: {network: {hidden: []}}
+    identify: {ivae: {hidden: []}}
+    discover: {}
+    fit: {paper: {phi: {hidden: []}, w_hidden: []}}
+    evaluate: {}
+
+  # The content/style paper's simulation. Here icrl_paper stands for the iVAE, and icrl_vae for a plain VAE.
+  two_level:
+    suite: synthetic
+    download: none
+    runs: {seeds: 5}
+    data: {source: two_level}
+    methods:
+      - content_style
+      - content_style_paper
+      - content_style_paper@optimised
+      - untrained
+      - icrl_paper
+      - icrl_vae
+    baselines:
+      constant: {}
+      erm: {}
+      oracle@content: {}
+      svae: {}
+      lacim: {}
+      irm: {candidates: [{penalty: 1}, {penalty: 100}]}
+      coral: {}
+      mmd: {}
+      group_dro: {}
+      vrex: {}
+      mixup: {}
+    predictor: {}
+    identify: {ivae: {latents: 4, hidden: [32, 32]}}
+    discover: {}
+    fit: {paper: {phi: {hidden: [32, 32]}}}
+    evaluate: {}
+
+  two_level_hard:
+    suite: synthetic
+    download: none
+    runs: {seeds: 5}
+    data: {source: two_level, mixing_layers: 3, observed: 10, noise: 0.05}
+    methods: [content_style, content_style_paper, untrained]
+    baselines: {constant: {}, erm: {}, oracle@content: {}}
+    predictor: {}
+    identify: {}
+    discover: {}
+    fit: {}
+    evaluate: {}
+
+  two_level_domains:
+    suite: synthetic
+    download: none
+    runs:
+      seeds: 5
+      sweep:                  # two domains is the paper's first failure case
+        domains_2: {data: {domains: 2}}
+        domains_3: {data: {domains: 3}}
+        domains_5: {data: {domains: 5}}
+        domains_8: {data: {domains: 8}}
+    data: {source: two_level, rows: 400}
+    methods: [content_style, content_style_paper, untrained, icrl_paper, icrl_vae]
+    baselines: {constant: {}, erm: {}, oracle@content: {}}
+    predictor: {}
+    identify: {ivae: {latents: 4, hidden: [32, 32]}}
+    discover: {}
+    fit: {paper: {phi: {hidden: [32, 32]}}}
+    evaluate: {}
+
+  two_level_rows:
+    suite: synthetic
+    download: none
+    runs:
+      seeds: 5
+      sweep:                  # `rows` is per class and domain; 50 per class is the paper's second failure case
+        per_class_50: {data: {rows: 10}}
+        per_class_500: {data: {rows: 100}}
+        per_class_2000: {data: {rows: 400}}
+    data: {source: two_level}
+    methods: [content_style, content_style_paper, untrained, icrl_paper, icrl_vae]
+    baselines: {constant: {}, erm: {}, oracle@content: {}}
+    predictor: {}
+    identify: {ivae: {latents: 4, hidden: [32, 32]}}
+    discover: {}
+    fit: {paper: {phi: {hidden: [32, 32]}}}
+    evaluate: {}
+
+  # ---- colored: full-size images ----
+  colored_mnist:
+    suite: colored
+    download: mnist
+    runs: {seeds: 3}
+    data: {source: colored_mnist, validation: 0.1}
+    methods: [balanced, icrl_paper]
+    baselines:
+      constant: {}
+      erm: {}
+      oracle@grayscale: {}
+      erm_single@1: {domain: 1}
+      erm_single@2: {domain: 2}
+      min_max: {}
+      irm: {}
+      f_irm_game: {predictor: {train: {batch_size: 256, learning_rate: 0.00025, cosine_decay: false}}}
+      v_irm_game: {features: 64, predictor: {train: {batch_size: 256, learning_rate: 0.00025, cosine_decay: false}}}
+    predictor:
+      network: {hidden: [128], augment: true}
+      train: {epochs: 4, batch_size: 128, learning_rate: 0.002}
+    identify:
+      ivae: {latents: 100, hidden: [100], train: {epochs: 4, batch_size: 128, learning_rate: 0.001}}
+    discover: {}
+    fit: {paper: {phi: {hidden: []}, w_hidden: [100]}}
+    evaluate: {}
+
+  colored_fashion:
+    suite: colored
+    download: fashion-mnist
+    runs: {seeds: 3}
+    data: {source: colored_fashion, validation: 0.1}
+    methods: [balanced, icrl_paper]
+    baselines:
+      constant: {}
+      erm: {}
+      oracle@grayscale: {}
+      erm_single@1: {domain: 1}
+      erm_single@2: {domain: 2}
+      min_max: {}
+      irm: {}
+      f_irm_game: {predictor: {train: {batch_size: 256, learning_rate: 0.00025, cosine_decay: false}}}
+      v_irm_game: {features: 64, predictor: {train: {batch_size: 256, learning_rate: 0.00025, cosine_decay: false}}}
+    predictor:
+      network: {hidden: [128], augment: true}
+      train: {epochs: 4, batch_size: 128, learning_rate: 0.002}
+    identify:
+      ivae: {latents: 100, hidden: [100], train: {epochs: 4, batch_size: 128, learning_rate: 0.001}}
+    discover: {}
+    fit: {paper: {phi: {hidden: []}, w_hidden: [100]}}
+    evaluate: {}

@@ -1,0 +1,13 @@
+"""One file per baseline, found by name.
+
+A baseline declares `fit(data, options, predictor, seed) -> Fitted`, and `Options` if it has any. One that sets
+`ORACLE = True` is handed the view of x that is free of the shortcut, and is labelled so.
+"""
+
+from types import ModuleType
+
+from causalrep.core.plugins import find_module
+
+
+def find(name: object, where: str = "baseline") -> ModuleType:
+    return find_module(__name__, name, where)

@@ -1,0 +1,64 @@
+"""IRM games (Ahuja et al., 2020): the predictor is the mean of one player per domain, and they take turns."""
+
+from torch import Tensor
+
+from causalrep.core.config import Natural, Probability, Settings, TrainSettings
+from causalrep.core.dataset import Dataset
+from causalrep.nn.predictor import Invariant, Mean, Network
+from causalrep.nn.results import Fitted
+from causalrep.nn.store import Storable
+from causalrep.nn.supervised import prediction_loss
+from causalrep.nn.train import Batch, batches, train
+
+
+class GameOptions(Settings):
+    """Play on classes stops once pooled training accuracy is below `stop_below`, after `warmup` steps.
+
+    The players' accuracy oscillates, and is lowest when their mean leans least on what differs by domain.
+    """
+
+    stop_below: Probability = 0.6
+    warmup: Natural = 100
+
+
+class Game:
+    """Each step moves one player on its own domain's risk, or the shared representation on every domain's."""
+
+    def __init__(
+        self, data: Dataset, options: GameOptions, players: list[Network], shared: Network | None
+    ) -> None:
+        self.data, self.options, self.players, self.shared = data, options, players, shared
+        self.steps, self.accuracy = 0, 1.0
+        if not data.classes:
+            for player in players:
+                player.target.fit(data.y[~data.validation, None])
+        self.model: Storable = Mean(players)
+        if shared:
+            self.model = Invariant(shared, self.model, list(range(shared.head.out_features)))
+
+    def risk(self, outputs: Tensor, y: Tensor) -> Tensor:
+        return prediction_loss(outputs, y) / self.players[0].target.spread[0] ** 2
+
+    def turn(self, batch: Batch) -> Batch:
+        movers = [*self.players, *([self.shared] if self.shared else [])]
+        mover, self.steps = self.steps % len(movers), self.steps + 1
+        for index, network in enumerate(movers):
+            network.requires_grad_(index == mover)  # The optimiser passes over what has no gradient.
+        outputs = self.model(batch["x"])
+        if self.data.classes:
+            self.accuracy = (outputs.argmax(1) == batch["y"]).float().mean().item()
+        own = (batch["domain"] == mover) | (mover == len(self.players))
+        return {"risk": (self.risk(outputs, batch["y"]) * own).sum() / own.sum().clamp(min=1)}
+
+    def play(self, settings: TrainSettings, slowdown: float = 1.0) -> Fitted:
+        history = train(
+            self.model,
+            self.turn,
+            *batches(self.data),
+            settings,
+            lambda batch: {"risk": self.risk(self.model(batch["x"]), batch["y"])},
+            keep_last=True,
+            stop=lambda: self.steps > self.options.warmup and self.accuracy < self.options.stop_below,
+            rates={self.shared: 1 / slowdown} if self.shared else None,
+        )
+        return Fitted(self.model, history, notes={"steps": self.steps})

@@ -1,0 +1,10 @@
+"""The mean of y, or the commonest class: what a predictor has to beat in any domain."""
+
+from causalrep.core.config import PredictorSettings, Settings
+from causalrep.core.dataset import Dataset
+from causalrep.nn.results import Fitted
+from causalrep.nn.supervised import fit_constant
+
+
+def fit(data: Dataset, options: Settings, predictor: PredictorSettings, seed: int) -> Fitted:
+    return Fitted(fit_constant(data))

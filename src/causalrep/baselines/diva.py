@@ -1,0 +1,60 @@
+"""DIVA (Ilse et al., 2020): a VAE with a block for the class, a block for the domain, and one for the rest."""
+
+from functools import partial
+
+from torch import Tensor, nn
+
+from causalrep.baselines._latent import GroupGaussians, LatentOptions
+from causalrep.core.config import (
+    Count,
+    PredictorSettings,
+)
+from causalrep.core.dataset import Dataset
+from causalrep.nn.content_vae import ContentVAE
+from causalrep.nn.results import Fitted
+from causalrep.nn.supervised import prediction_loss
+from causalrep.nn.train import Batch, batches, seeded, train
+from causalrep.nn.two_level_prior import standard_normal
+
+
+class Options(LatentOptions):
+    """`content` is the class block, `style` the domain block, and `rest` the third."""
+
+    rest: Count = 2
+
+
+class Blocks(nn.Module):
+    """p(z_y | y) p(z_d | domain) p(z_x), and the classifier that names the domain from z_d."""
+
+    def __init__(self, options: Options, classes: int, domains: int) -> None:
+        super().__init__()
+        self.sizes = [options.content, options.style, options.rest]
+        self.by_class, self.by_domain = (
+            GroupGaussians(classes, options.content),
+            GroupGaussians(domains, options.style),
+        )
+        self.domain_head = nn.Linear(options.style, domains)
+
+    def prior(self, z: Tensor, batch: Batch) -> Tensor:
+        of_class, of_domain, rest = z.split(self.sizes, 1)
+        return (
+            self.by_class(of_class, batch["y"])
+            + self.by_domain(of_domain, batch["domain"])
+            + standard_normal(rest)
+        )
+
+    def domain_loss(self, z: Tensor, batch: Batch) -> Tensor:
+        return prediction_loss(self.domain_head(z.split(self.sizes, 1)[1]), batch["domain"])
+
+
+def fit(data: Dataset, options: Options, predictor: PredictorSettings, seed: int) -> Fitted:
+    with seeded(seed):
+        vae = ContentVAE.around(data, options.content, options.style + options.rest, predictor.network)
+        blocks = Blocks(options, len(data.classes), len(data.domains))
+
+        def loss(batch: Batch) -> Batch:
+            terms, z = vae.run(batch, partial(blocks.prior, batch=batch), options.alpha, options.beta)
+            return terms | {"domain": blocks.domain_loss(z, batch)}
+
+        history = train(nn.ModuleList([vae, blocks]), loss, *batches(data), predictor.train)
+    return Fitted(vae, history, content=options.content)

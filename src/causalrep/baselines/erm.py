@@ -1,0 +1,10 @@
+"""Empirical risk minimisation on the pooled training domains."""
+
+from causalrep.core.config import PredictorSettings, Settings
+from causalrep.core.dataset import Dataset
+from causalrep.nn.results import Fitted
+from causalrep.nn.supervised import fit_network
+
+
+def fit(data: Dataset, options: Settings, predictor: PredictorSettings, seed: int) -> Fitted:
+    return fit_network(data, predictor, seed)

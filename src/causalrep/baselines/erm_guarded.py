@@ -1,0 +1,11 @@
+"""ERM behind the same support guard as `icrl`, to show how much of a gain is the guard's."""
+
+from causalrep.core.config import PredictorSettings, Settings
+from causalrep.core.dataset import Dataset
+from causalrep.nn.guard import guard
+from causalrep.nn.results import Fitted
+from causalrep.nn.supervised import fit_network
+
+
+def fit(data: Dataset, options: Settings, predictor: PredictorSettings, seed: int) -> Fitted:
+    return guard(fit_network(data, predictor, seed), data)

@@ -1,0 +1,18 @@
+"""The F-IRM game: the representation is fixed at the identity, so each player is a whole network."""
+
+from causalrep.baselines._game import Game, GameOptions
+from causalrep.core.config import PredictorSettings
+from causalrep.core.dataset import Dataset
+from causalrep.nn.predictor import Network
+from causalrep.nn.results import Fitted
+from causalrep.nn.train import seeded
+
+Options = GameOptions
+
+
+def fit(data: Dataset, options: Options, predictor: PredictorSettings, seed: int) -> Fitted:
+    with seeded(seed):
+        players = [
+            Network.around(data.x[~data.validation], data.outputs, predictor.network) for _ in data.domains
+        ]
+        return Game(data, options, players, None).play(predictor.train)

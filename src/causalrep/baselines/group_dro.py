@@ -1,0 +1,40 @@
+"""Group DRO (Sagawa et al., 2020): weight the domains by exponentiated gradient ascent on their risks."""
+
+from functools import partial
+
+import torch
+
+from causalrep.baselines._penalties import (
+    domain_risks,
+)
+from causalrep.core.config import (
+    NonNegative,
+    PredictorSettings,
+    Settings,
+)
+from causalrep.core.dataset import Dataset
+from causalrep.nn.predictor import Network
+from causalrep.nn.results import Fitted
+from causalrep.nn.supervised import Risk, fit_network
+from causalrep.nn.train import Batch
+
+
+class Options(Settings):
+    step_size: NonNegative = 0.01
+
+
+class WeightedRisk(Risk):
+    def __init__(self, network: Network, options: Options, domains: int) -> None:
+        super().__init__(network)
+        self.step_size, self.log_weights = options.step_size, torch.zeros(domains)
+
+    def forward(self, batch: Batch) -> Batch:
+        present, risks = batch["domain"].unique(), domain_risks(self.plain(batch)["risk"], batch["domain"])
+        self.log_weights[present] += self.step_size * risks.detach()
+        return {"weighted": self.log_weights[present].softmax(0) @ risks}
+
+
+def fit(data: Dataset, options: Options, predictor: PredictorSettings, seed: int) -> Fitted:
+    return fit_network(
+        data, predictor, seed, partial(WeightedRisk, options=options, domains=len(data.domains))
+    )

@@ -1,0 +1,17 @@
+"""Robust min-max: minimise the risk of whichever domain is doing worst."""
+
+from causalrep.baselines._penalties import domain_risks
+from causalrep.core.config import PredictorSettings, Settings
+from causalrep.core.dataset import Dataset
+from causalrep.nn.results import Fitted
+from causalrep.nn.supervised import Risk, fit_network
+from causalrep.nn.train import Batch
+
+
+class WorstRisk(Risk):
+    def forward(self, batch: Batch) -> Batch:
+        return {"worst": domain_risks(self.plain(batch)["risk"], batch["domain"]).max()}
+
+
+def fit(data: Dataset, options: Settings, predictor: PredictorSettings, seed: int) -> Fitted:
+    return fit_network(data, predictor, seed, WorstRisk)

@@ -1,0 +1,20 @@
+"""Match the domains' features by their maximum mean discrepancy."""
+
+from functools import partial
+
+from causalrep.baselines._aligned import AlignedOptions, AlignedRisk
+from causalrep.baselines._penalties import (
+    squared_mmd,
+)
+from causalrep.core.config import (
+    PredictorSettings,
+)
+from causalrep.core.dataset import Dataset
+from causalrep.nn.results import Fitted
+from causalrep.nn.supervised import fit_network
+
+Options = AlignedOptions
+
+
+def fit(data: Dataset, options: Options, predictor: PredictorSettings, seed: int) -> Fitted:
+    return fit_network(data, predictor, seed, partial(AlignedRisk, options=options, distance=squared_mmd))

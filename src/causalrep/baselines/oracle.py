@@ -1,0 +1,12 @@
+"""ERM on a view that no method has: the true cause, the true content, or the image in grey."""
+
+from causalrep.core.config import PredictorSettings, Settings
+from causalrep.core.dataset import Dataset
+from causalrep.nn.results import Fitted
+from causalrep.nn.supervised import fit_network
+
+ORACLE = True
+
+
+def fit(data: Dataset, options: Settings, predictor: PredictorSettings, seed: int) -> Fitted:
+    return fit_network(data, predictor, seed)

@@ -1,0 +1,24 @@
+"""The V-IRM game: the players read a shared representation, which takes a turn of its own."""
+
+from causalrep.baselines._game import Game, GameOptions
+from causalrep.core.config import Count, Positive, PredictorSettings
+from causalrep.core.dataset import Dataset
+from causalrep.nn.predictor import Network
+from causalrep.nn.results import Fitted
+from causalrep.nn.train import seeded
+
+
+class Options(GameOptions):
+    """The representation has `features` outputs, and learns `slowdown` times more slowly than the players."""
+
+    features: Count = 2
+    slowdown: Positive = 10.0
+
+
+def fit(data: Dataset, options: Options, predictor: PredictorSettings, seed: int) -> Fitted:
+    with seeded(seed):
+        shared = Network.around(data.x[~data.validation], options.features, predictor.network)
+        players = [
+            Network([options.features], data.outputs, **predictor.network.model_dump()) for _ in data.domains
+        ]
+        return Game(data, options, players, shared).play(predictor.train, options.slowdown)

@@ -1,0 +1,12 @@
+"""The error of a prediction."""
+
+import numpy as np
+
+from causalrep.core.dataset import Array
+
+
+def row_errors(outputs: Array, y: Array) -> Array:
+    """Per row: 1 for a wrong class and 0 for the right one, or the squared error if y is real."""
+    if y.dtype.kind == "f":
+        return np.square(outputs[:, 0].astype(np.float64) - y)
+    return (outputs.argmax(1) != y).astype(np.float64)

@@ -1,0 +1,1 @@
+"""Scores of predictions and of recovered latents. Only here are test domains and true latents read."""

@@ -1,0 +1,92 @@
+# Figures as the papers print them: [mean, standard deviation]. `ours` names the rows that stand beside each.
+# Accuracies are in percent.
+sem_identity:
+  - source: ICRL, Table 1 (Identity)
+    splits: &sigmas [train, sigma_5, sigma_20, sigma_100]
+    rows:
+      - {name: ERM, ours: [erm], values: [[0.00, 0.00], [0.00, 0.00], [0.00, 0.00], [0.00, 0.00]]}
+      - {name: IRM, ours: [irm], values: [[0.00, 0.00], [0.00, 0.00], [0.00, 0.00], [0.00, 0.00]]}
+      - {name: F-IRM game, ours: [f_irm_game], values: [[0.81, 0.37], [0.84, 0.33], [1.18, 0.32], [9.58, 17.10]]}
+      - {name: V-IRM game, ours: [v_irm_game], values: [[0.80, 0.24], [1.32, 0.44], [9.66, 10.86], [241.01, 301.52]]}
+      - {name: ICRL, ours: [icrl_paper, icrl], values: [[0.01, 0.03], [0.08, 0.02], [0.45, 0.06], [1.00, 0.02]]}
+sem_linear:
+  - source: ICRL, Table 1 (Linear)
+    splits: *sigmas
+    rows:
+      - {name: ERM, ours: [erm], values: [[0.00, 0.00], [0.00, 0.00], [0.00, 0.00], [0.00, 0.00]]}
+      - {name: IRM, ours: [irm], values: [[0.00, 0.00], [0.00, 0.00], [0.00, 0.00], [0.00, 0.00]]}
+      - {name: F-IRM game, ours: [f_irm_game], values: [[0.99, 0.01], [1.00, 0.01], [1.01, 0.00], [1.11, 0.16]]}
+      - {name: V-IRM game, ours: [v_irm_game], values: [[0.89, 0.22], [1.69, 1.46], [14.72, 27.57], [380.88, 759.94]]}
+      - {name: ICRL, ours: [icrl_paper, icrl], values: [[0.01, 0.03], [0.03, 0.01], [0.49, 0.02], [1.02, 0.03]]}
+sem_nonlinear:
+  - source: ICRL, Table 1 (Nonlinear)
+    splits: *sigmas
+    rows:
+      - {name: ERM, ours: [erm], values: [[0.06, 0.01], [0.20, 0.06], [6.56, 6.01], [220.79, 229.97]]}
+      - {name: IRM, ours: [irm], values: [[0.08, 0.01], [0.20, 0.04], [5.06, 3.06], [149.60, 104.85]]}
+      - name: F-IRM game
+        ours: [f_irm_game]
+        values: [[64.48, 42.18], [954.42, 634.18], [15606.28, 10435.44], [360114.72, 241206.47]]
+      - {name: V-IRM game, ours: [v_irm_game], values: [[0.90, 0.21], [1.74, 0.34], [24.72, 16.34], [780.67, 729.68]]}
+      - {name: ICRL, ours: [icrl_paper, icrl], values: [[0.31, 0.03], [0.80, 0.02], [3.02, 0.12], [30.38, 3.67]]}
+  - source: ICRL, Table 4
+    splits: *sigmas
+    rows:
+      - {name: ICRL-VAE, ours: [icrl_vae], values: [[0.26, 0.09], [4.26, 4.00], [42.03, 48.67], [1174.96, 1385.81]]}
+      - {name: ICRL-iVAE, ours: [icrl_paper], values: [[0.31, 0.03], [0.80, 0.02], [3.02, 0.12], [30.38, 3.67]]}
+colored_fashion:
+  - source: ICRL, Table 2
+    splits: [train, test]
+    rows:
+      - {name: ERM, ours: [erm], values: [[83.17, 1.01], [22.46, 0.68]]}
+      - {name: ERM 1, ours: [erm_single@1], values: [[81.33, 1.35], [33.34, 8.85]]}
+      - {name: ERM 2, ours: [erm_single@2], values: [[84.39, 1.89], [13.16, 0.82]]}
+      - {name: Robust min-max, ours: [min_max], values: [[82.81, 0.11], [29.22, 8.56]]}
+      - {name: F-IRM game, ours: [f_irm_game], values: [[62.31, 2.35], [69.25, 5.82]]}
+      - {name: V-IRM game, ours: [v_irm_game], values: [[68.96, 0.95], [70.19, 1.47]]}
+      - {name: IRM, ours: [irm, irm@oracle], values: [[75.01, 0.25], [55.25, 12.42]]}
+      - {name: ICRL, ours: [icrl_paper, balanced], values: [[74.32, 0.43], [73.14, 0.56]]}
+      - {name: ERM grayscale, ours: [oracle@grayscale], values: [[74.79, 0.37], [74.67, 0.48]]}
+      - {name: Optimal, ours: [], values: [[75], [75]]}
+colored_mnist:
+  - source: ICRL, Table 3
+    splits: [train, test]
+    rows:
+      - {name: ERM, ours: [erm], values: [[84.88, 0.16], [10.45, 0.66]]}
+      - {name: ERM 1, ours: [erm_single@1], values: [[84.84, 0.21], [10.86, 0.52]]}
+      - {name: ERM 2, ours: [erm_single@2], values: [[84.95, 0.20], [10.05, 0.23]]}
+      - {name: Robust min-max, ours: [min_max], values: [[84.25, 0.43], [15.24, 2.45]]}
+      - {name: F-IRM game, ours: [f_irm_game], values: [[63.37, 1.14], [59.91, 2.69]]}
+      - {name: V-IRM game, ours: [v_irm_game], values: [[63.97, 1.03], [49.06, 3.43]]}
+      - &irm {name: IRM, ours: [irm, irm@oracle], values: [[59.27, 4.39], [62.75, 9.59]]}
+      - {name: ICRL, ours: [icrl_paper, balanced], values: [[70.34, 0.29], [66.21, 1.42]]}
+      - {name: ERM grayscale, ours: [oracle@grayscale], values: [[71.81, 0.47], [71.36, 0.65]]}
+      - {name: Optimal, ours: [], values: [[75], [75]]}
+irm_published:
+  - {source: "ICRL, Table 3", splits: [train, test], rows: [*irm]}
+colored_mnist_clean:
+  - source: Content/style, Table 1
+    splits: [test]
+    rows:
+      - {name: ERM, ours: [erm], values: [[91.9, 0.9]]}
+      - {name: DANN, ours: [dann], values: [[84.8, 0.7]]}
+      - {name: MMD-AAE, ours: [mmd_aae], values: [[92.5, 0.8]]}
+      - {name: DIVA, ours: [diva], values: [[86.1, 1.0]]}
+      - {name: IRM, ours: [irm], values: [[92.9, 1.2]]}
+      - {name: sVAE, ours: [svae], values: [[93.6, 0.9]]}
+      - {name: LaCIM, ours: [lacim], values: [[96.6, 0.3]]}
+      - name: Content/style
+        ours: [content_style_paper, content_style_paper@optimised, content_style, balanced]
+        values: [[97.2, 0.3]]
+two_level_domains:
+  - source: Content/style, Section 6.1 (two domains)
+    splits: &recovery [r2, mcc]
+    rows:
+      - {name: Content/style, ours: [content_style_paper@domains_2, content_style@domains_2], values: [[0.65], [0.58]]}
+two_level_rows:
+  - source: Content/style, Section 6.1 (50 rows per class)
+    splits: *recovery
+    rows:
+      - name: Content/style
+        ours: [content_style_paper@per_class_50, content_style@per_class_50]
+        values: [[0.56], [0.44]]

@@ -1,0 +1,1 @@
+"""Studies: their params, their runs, and the files that stages pass on."""

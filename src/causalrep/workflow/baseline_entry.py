@@ -1,0 +1,27 @@
+"""One entry under a study's `baselines`."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from causalrep import baselines
+from causalrep.core.config import PredictorSettings, Settings, merge, parse
+from causalrep.workflow.methods import base_name
+from causalrep.workflow.study import Study
+
+
+class BaselineEntry:
+    """The key is the baseline's file, with `@variant` if the study lists it twice.
+
+    The value holds its options, and may hold `predictor` (overrides of the study's) and `candidates`.
+    """
+
+    def __init__(self, study: Study, row: str) -> None:
+        self.study, self.where = study, f"studies.{study.name}.baselines.{row}"
+        self.module = baselines.find(base_name(row), self.where)
+        self.oracle: bool = getattr(self.module, "ORACLE", False)
+        self.values = dict(study.entry["baselines"][row])
+        self.candidates: list[dict[str, Any]] = self.values.pop("candidates", [{}])
+
+    def settings(self, point: str, candidate: Mapping[str, Any]) -> tuple[Settings, PredictorSettings]:
+        predictor, options = self.study.predictor(point, merge(self.values, candidate), self.where)
+        return parse(getattr(self.module, "Options", Settings), options, self.where), predictor

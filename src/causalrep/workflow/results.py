@@ -1,0 +1,80 @@
+"""A study's results as files: metrics, DVC plots, and the details that the report draws."""
+
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from causalrep.core.files import atomic, write_json, write_text
+from causalrep.evaluate.summary import summarise
+from causalrep.workflow.scoring import Scored
+from causalrep.workflow.study import Study
+
+Rows = dict[str, list[Scored]]
+
+
+def write_results(study: Study, results: Sequence[Scored]) -> None:
+    rows: Rows = defaultdict(list)
+    for scored in results:
+        rows[scored.row].append(scored)
+    suite, metrics = study.entry["suite"], {name: _metrics(seeds, results) for name, seeds in rows.items()}
+    with atomic(study.folder("plots") / "curves") as folder:
+        folder.mkdir()
+        _write_curves(rows, folder)
+    _write_csv(study.folder("plots") / "domains.csv", _domain_scores(metrics))
+    details = {"sweep": study.runs.sweep, "rows": {name: _details(seeds) for name, seeds in rows.items()}}
+    write_json(Path("data/details", suite, f"{study.name}.json"), details)
+    write_json(Path("metrics", suite, f"{study.name}.json"), metrics)
+
+
+def _metrics(seeds: list[Scored], results: Sequence[Scored]) -> dict[str, Any]:
+    first = seeds[0]
+    erm = [
+        other
+        for other in results
+        if (other.run.method, other.run.point, other.rule) == ("erm", first.run.point, "")
+    ]
+    reference = None if erm[0] is first else [other.scores for other in erm]
+    return summarise([scored.scores for scored in seeds], first.selection, reference)
+
+
+def _details(seeds: list[Scored]) -> dict[str, Any]:
+    """The first seed's pictures, whatever it scored, with the warnings, choices and notes of every seed."""
+    first = seeds[0]
+    return first.details | {
+        "method": first.run.method,
+        "point": first.run.point,
+        "rule": first.rule,
+        "seed": first.run.seed,
+        "warnings": Counter(
+            text for scored in seeds for text in dict.fromkeys(scored.details["warnings"])
+        ).most_common(),
+        "settings": [scored.details["settings"] for scored in seeds],
+        "notes": [scored.details["notes"] for scored in seeds],
+    }
+
+
+def _write_curves(rows: Rows, folder: Path) -> None:
+    for name, (first, *_) in rows.items():
+        for phase, curve in first.curves.items():
+            if curve:
+                _write_csv(folder / f"{name}.{phase}.csv", curve)
+
+
+def _domain_scores(metrics: dict[str, Any]) -> list[dict[str, Any]]:
+    return [
+        {
+            "row": f"{name} · {split}",
+            "score": figure["mean"],
+            "std": figure["std"],
+            "selection": row["selection"],
+        }
+        for name, row in metrics.items()
+        for split, figure in (row.get("mse") or row["accuracy"]).items()
+    ]
+
+
+def _write_csv(path: Path, records: list[dict[str, Any]]) -> None:
+    write_text(path, pd.DataFrame(records).to_csv(index=False, lineterminator="\n", float_format="%.6g"))

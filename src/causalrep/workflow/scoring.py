@@ -1,0 +1,146 @@
+"""Score one draw of a study: select among each method's candidates, and only then read the test domains."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from causalrep.core.dataset import Array
+from causalrep.core.files import read_json
+from causalrep.core.scores import row_errors
+from causalrep.data.benchmark import Sample
+from causalrep.data.storage import Unseen, load_unseen
+from causalrep.evaluate import exhibits
+from causalrep.evaluate.prediction import prediction_scores
+from causalrep.evaluate.recovery import r2, recovery
+from causalrep.evaluate.selection import RULES, Candidate, select, select_by_oracle
+from causalrep.evaluate.settings import EvaluateSettings
+from causalrep.nn.store import load_model
+from causalrep.nn.train import apply
+from causalrep.workflow.latent_files import read_causes
+from causalrep.workflow.model_files import read_identified
+from causalrep.workflow.runs import Run, read_runs
+from causalrep.workflow.study import Draw, Study
+
+
+@dataclass
+class Scored:
+    """One seed of one row of the metrics. `details` and `curves` are for the report and the plots."""
+
+    run: Run
+    rule: str
+    selection: str
+    scores: dict[str, dict[str, float]]
+    curves: dict[str, list[dict[str, float]]]
+    details: dict[str, Any] = field(default_factory=dict)
+
+    @property
+    def row(self) -> str:
+        method, _, variant = self.run.method.partition("@")
+        variants = ",".join(filter(None, [variant, self.run.point, self.rule]))
+        return f"{method}@{variants}" if variants else method
+
+
+def score_draw(study: Study, draw: Draw) -> list[Scored]:
+    oracle = study.settings("evaluate", EvaluateSettings).oracle
+    unseen = load_unseen(study.folder("built") / draw.name)
+    results = []
+    for kind in ("models", "baselines"):
+        methods = defaultdict(list)
+        for run in read_runs(study.folder(kind)):
+            if run.draw == draw:
+                methods[run.method].append(run)
+        for runs in methods.values():
+            for scored in _score_method(study.folder(kind), runs, unseen, oracle):
+                if kind == "models":
+                    _add_phases(scored, study, unseen)
+                results.append(scored)
+    return results
+
+
+def _score_method(folder: Path, runs: list[Run], unseen: Unseen, oracle: bool) -> Iterator[Scored]:
+    records = {run.path: read_json(folder / run.path / "fit.json") for run in runs}
+    whole = [run for run in runs if not run.left_out]
+
+    def candidate(run: Run) -> Candidate:
+        folds = [fold for fold in runs if fold.left_out and fold.candidate == run.candidate]
+        validation, *left_out = (records[each.path]["validation_error"] for each in (run, *folds))
+        return Candidate(validation, left_out)
+
+    def test_errors(run: Run) -> dict[str, Array]:
+        model, view = load_model(folder / run.path / "model"), records[run.path]["oracle"]
+        return {name: _errors(model, sample, view) for name, sample in unseen.test.items()}
+
+    winners = select([candidate(run) for run in whole])
+    chosen = {rule: (index, test_errors(whole[index])) for rule, index in winners.items()}
+    if oracle and len(whole) > 1:
+        chosen["oracle"] = select_by_oracle([test_errors(run) for run in whole])
+    for rule, (index, errors) in chosen.items():
+        run = whole[index]
+        yield _score_run(
+            run, rule, load_model(folder / run.path / "model"), records[run.path], errors, unseen
+        )
+
+
+def _errors(model: Any, sample: Sample, oracle_view: bool) -> Array:
+    x = sample.oracle if oracle_view and sample.oracle is not None else sample.x
+    return row_errors(apply(model, x), sample.y)
+
+
+def _score_run(
+    run: Run, rule: str, model: Any, record: dict[str, Any], errors: dict[str, Array], unseen: Unseen
+) -> Scored:
+    held = unseen.holdout
+    scores = prediction_scores(_errors(model, held, record["oracle"]), errors, bool(unseen.classes))
+    selection = "oracle (sees the truth)" if record["oracle"] else RULES[rule]
+    details = {
+        "warnings": record["warnings"],
+        "notes": record["notes"],
+        "settings": [*filter(None, run.settings)],
+    }
+    scored = Scored(run, rule, selection, scores, {"fit": record["curve"]}, details)
+    if unseen.grid is not None and not record["oracle"]:
+        details["energy"] = exhibits.energy(model, unseen.grid)
+    if record["oracle"] and unseen.content and held.z is not None:  # The floor that any leak is read against.
+        scores["style_leak"] = {"test": r2(held.z[:, unseen.content :], held.z[:, : unseen.content])}
+    if record["content"] is not None and unseen.content:
+        _add_recovery(scored, apply(model.encode, held.x), record["content"], [], unseen)
+    return scored
+
+
+def _add_phases(scored: Scored, study: Study, unseen: Unseen) -> None:
+    """What a method's first two phases found."""
+    identified = read_identified(study.folder("latents") / scored.run.after(1).path)
+    causes, latents = read_causes(study.folder("causes") / scored.run.after(2).path), identified.latents
+    scored.details["warnings"] = [*latents.warnings, *causes.warnings, *scored.details["warnings"]]
+    if "@" in scored.run.method:  # A variant of the fit: its latents are scored in the method's own row.
+        return
+    scored.curves["identify"] = identified.history.curve
+    scored.details |= {"causes": causes.model_dump(), "notes": latents.notes | scored.details["notes"]}
+    z = apply(identified.model.encode, unseen.holdout.x, unseen.holdout.y, unseen.domain)
+    if latents.categorical:  # A state's index is no quantity.
+        _add_recovery(scored, np.eye(z.max() + 1)[z[:, 0]], 0, None, unseen)
+        return
+    _add_recovery(scored, z, latents.content, causes.kept, unseen)
+    if latents.content and unseen.holdout.x.ndim == 4:
+        scored.details["swap"] = exhibits.style_swap(identified.model, unseen.holdout.x, z, latents.content)
+
+
+def _add_recovery(scored: Scored, z: Array, content: int, kept: list[int] | None, unseen: Unseen) -> None:
+    """`kept` is None if the predictor reads x, not latents, so that there is no leak to measure."""
+    held = unseen.holdout
+    if held.z is None:
+        return
+    scores = recovery(held.z, unseen.content, z, content, kept or [])
+    if kept is None:
+        scores = {name: value for name, value in scores.items() if name.startswith("mcc")}
+    elif unseen.content == 0:
+        scored.details["shortcut"] = exhibits.shortcut_shares(held.z, z)
+    else:
+        scored.details["scatter"] = exhibits.scatter(
+            held.z, unseen.content, z, content, held.y, unseen.domain
+        )
+    scored.scores |= {name: {"test": value} for name, value in scores.items()}

@@ -1,0 +1,28 @@
+"""Train a study's baselines."""
+
+from pathlib import Path
+
+from causalrep.workflow.baseline_entry import BaselineEntry
+from causalrep.workflow.model_files import write_fitted
+from causalrep.workflow.runs import Run, map_phase, first_runs
+from causalrep.workflow.stage import run_stage
+from causalrep.workflow.study import Study
+
+
+def step(study: Study, folder: Path, run: Run) -> list[str]:
+    entry = BaselineEntry(study, run.method)
+    data = run.data(study, entry.oracle)
+    fitted = entry.module.fit(data, *entry.settings(run.point, run.settings[-1]), run.seed)
+    write_fitted(fitted, study, run, data, folder / run.path, entry.oracle)
+    return fitted.warnings
+
+
+def main(name: str) -> None:
+    study = Study.named(name)
+    started = first_runs(study, study.entry["baselines"])
+    runs = [branch for run in started for branch in run.branches(BaselineEntry(study, run.method).candidates)]
+    map_phase(step, study, "baselines", runs)
+
+
+if __name__ == "__main__":
+    run_stage(main)

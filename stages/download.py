@@ -1,0 +1,14 @@
+"""Get one download's raw files."""
+
+from pathlib import Path
+
+from causalrep.data.download import fetch
+from causalrep.workflow.stage import run_stage
+
+
+def main(name: str) -> None:
+    fetch(name, Path("data/raw", name))
+
+
+if __name__ == "__main__":
+    run_stage(main)
