@@ -5,7 +5,7 @@ paper's flows join last, starting from the identity.
 """
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 from torch.nn import functional
 
 from causalrep.core.dataset import Dataset
@@ -36,9 +36,7 @@ def identify(data: Dataset, settings: ContentStyleSettings, seed: int) -> Identi
     budget = Budget(settings, len(fitting["y"]))
     scale = Scale(data.shape).fit(data.x[~data.validation])
     with seeded(seed):
-        encoder, notes = _find_encoder(
-            data, *({**rows, "x": scale(rows["x"])} for rows in (fitting, validation)), budget
-        )
+        encoder, notes = _find_encoder(data, _through(scale, fitting), _through(scale, validation), budget)
         sizes = (settings.content, settings.style, len(data.classes), len(data.domains))
         model = ContentStyleModel(scale, encoder, *sizes, settings.style_flow)
         history = _refine(model, fitting, thinned(validation), budget)
@@ -56,7 +54,7 @@ def identify(data: Dataset, settings: ContentStyleSettings, seed: int) -> Identi
 def _find_encoder(
     data: Dataset, fitting: Batch, validation: Batch, budget: Budget
 ) -> tuple[ExactEncoder | NoisyEncoder, Notes]:
-    """An exact encoder if the scaled x spans as many dimensions as z has, and a noisy one if it spans more."""
+    """An exact encoder if the scaled x spans as many dimensions as z has, and a noisy one if more."""
     latents = budget.settings.content + budget.settings.style
     centred = fitting["x"].double() - fitting["x"].double().mean(0)
     rank = int(torch.linalg.matrix_rank(centred, rtol=RANK_TOLERANCE))
@@ -76,7 +74,7 @@ def _exact_encoder(
 ) -> tuple[ExactEncoder, Notes]:
     columns, latents = fitting["x"].shape[1], budget.settings.content + budget.settings.style
     whiten = Whiten(columns, latents).fit(fitting["x"])
-    flow, notes = search(data, *({**rows, "x": whiten(rows["x"])} for rows in (fitting, validation)), budget)
+    flow, notes = search(data, _through(whiten, fitting), _through(whiten, validation), budget)
     encoder = ExactEncoder(columns, latents, flow.depth)
     encoder.whiten, encoder.flow = whiten, flow
     return encoder, {"encoder": "exact", **notes}
@@ -87,7 +85,7 @@ def _start_noisy(
 ) -> Notes:
     """Chart x with an autoencoder, find the blocks on that chart with a flow, and teach them to the VAE.
 
-    From a random start a VAE keeps whatever chart it finds first, as its reconstruction term resists a change.
+    From a random start a VAE keeps whatever chart it finds first, as reconstruction resists a change.
     """
 
     def reconstruct(batch: Batch) -> Batch:
@@ -99,11 +97,9 @@ def _start_noisy(
 
     encoder.whiten.fit(fitting["x"], VARIANCE_FLOOR)
     train(encoder, reconstruct, fitting, thinned(validation), budget(3, 128, 0.5))
-    with torch.no_grad():
-        charts = [{**rows, "x": encoder(rows["x"])} for rows in (fitting, validation)]
-    teacher, notes = _exact_encoder(data, charts[0], charts[1], budget)
-    with torch.no_grad():
-        z, held_out = (teacher(chart["x"]) for chart in charts)
+    chart, held_out_chart = _through(encoder, fitting), _through(encoder, validation)
+    teacher, notes = _exact_encoder(data, chart, held_out_chart, budget)
+    z, held_out = _through(teacher, chart)["x"], _through(teacher, held_out_chart)["x"]
     standard = Scale([z.shape[1]]).fit(z.numpy())
     lessons = {**fitting, "z": standard(z)}, thinned({**validation, "z": standard(held_out)})
     train(encoder, imitate, *lessons, budget(1, 128, 0.8))
@@ -115,7 +111,7 @@ def _refine(model: ContentStyleModel, fitting: Batch, validation: Batch, budget:
     with torch.no_grad():
         model.prior.start(model.encode(fitting["x"]), fitting["y"], fitting["domain"])
     if isinstance(model.encoder, NoisyEncoder):
-        stage = budget(6, 256, 0.6, decay=0.02)
+        stage = budget(6, 256, 0.4, decay=0.02)
         train(model, lambda batch: model.terms(batch, gaussian=True), fitting, validation, stage)
     return train(model, model.terms, fitting, validation, budget(0.5, 512, 0.04))
 
@@ -138,6 +134,12 @@ def _fit_classifier(model: ContentStyleModel, fitting: Batch, validation: Batch,
     history = train(model.classifier, network, fitting, validation, budget(0.7, 256, 0.4))
     model.by_bayes.fill_(bool(row_losses(bayes, validation).mean() <= history.best))
     return "bayes" if model.by_bayes else "network"
+
+
+@torch.no_grad()
+def _through(module: nn.Module, rows: Batch) -> Batch:
+    """The same rows, with x passed through a module."""
+    return {**rows, "x": module(rows["x"])}
 
 
 def _squares(error: Tensor) -> Tensor:

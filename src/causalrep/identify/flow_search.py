@@ -73,6 +73,7 @@ def _race(data: Dataset, fitting: Batch, validation: Batch, depth: int, budget: 
     for stage, kept in ((budget(length, 128, 1.0), FINALISTS), (budget(1.5 * length, 256, 0.5), 1)):
         train(model, loss, fitting, thinned(validation), stage, criterion=fit)
         model.keep(_log_likelihood(model, validation).mean(0).argsort(descending=True, stable=True)[:kept])
+        model.align_style(fitting["x"], fitting["y"], fitting["domain"])
     return model
 
 

@@ -8,6 +8,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from causalrep.nn.diagonalise import diagonaliser, group_moments
 from causalrep.nn.two_level_prior import standard_normal
 
 SHARPEST = 1e-4  # The least w². A true corner would give the log-determinant no gradient for its position.
@@ -88,6 +89,20 @@ class Candidates(nn.Module):
         log_scales = (self.content[:, 1], self.style[:, 1])
         content, style = ((part - part.mean(2, keepdim=True)).square().sum((1, 2)) for part in log_scales)
         return (content + style) / (2 * SCALE_SPREAD**2)
+
+    @torch.no_grad()
+    def align_style(self, x: Tensor, y: Tensor, domain: Tensor) -> None:
+        """Solve for the style axes and their priors, given the rest of each flow.
+
+        Gradient steps turn the axes very slowly, because every group's mean has to move along with them.
+        """
+        content, groups = self.content.shape[2], self.style.shape[3]
+        for index, z in enumerate(self.flow(x)[0]):
+            shares, means, covariances = group_moments(z[content:].T, y * self.domains + domain, groups)
+            turn, last = diagonaliser(shares, covariances), self.flow.matrices[index, -1, content:]
+            last.copy_(turn @ last.double())
+            self.style[index, 0] = turn @ means.T
+            self.style[index, 1] = ((turn @ covariances) * turn).sum(2).T.log() / 2
 
     def keep(self, chosen: Tensor) -> None:
         """Drop all but the chosen candidates."""

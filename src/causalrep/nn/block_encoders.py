@@ -60,15 +60,15 @@ class ExactEncoder(Storable):
 class NoisyEncoder(Storable):
     """For x that spans more dimensions than z: a VAE for x = g(z) + ε, which learns each column's noise.
 
-    The posterior has a full covariance. A diagonal one would favour latents whose effects on x are orthogonal,
-    which the true ones need not be. The encoder reads the leading `components` principal components.
+    The posterior has a full covariance. A diagonal one would favour latents with orthogonal effects on x,
+    which the true ones need not have. The encoder reads the leading `components` principal components.
     """
 
     def __init__(self, columns: int, components: int, latents: int) -> None:
         super().__init__()
         self.latents, hidden = latents, max(64, 4 * latents)
         self.whiten = Whiten(columns, components)
-        self.trunk = mlp([components, hidden, hidden], nn.SiLU).append(nn.SiLU())
+        self.trunk = mlp([components, hidden, hidden]).append(nn.ReLU())
         self.mean = nn.Linear(components + hidden, latents)
         self.factor = nn.Linear(components + hidden, latents**2)
         nn.init.zeros_(self.factor.weight)

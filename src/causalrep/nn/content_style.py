@@ -11,7 +11,7 @@ from causalrep.nn.two_level_prior import TwoLevelPrior
 
 
 class ContentStyleModel(Storable):
-    """z = [content, style]. Classes come from content alone: by Bayes' rule if `by_bayes`, or by a network."""
+    """z = [content, style]. Classes come from content alone, by Bayes' rule or by a small network."""
 
     log_shares: Tensor
     by_bayes: Tensor
@@ -51,6 +51,6 @@ class ContentStyleModel(Storable):
         return (log_density.view(-1, classes) + self.log_shares).log_softmax(1)
 
     def terms(self, batch: Batch, gaussian: bool = False) -> dict[str, Tensor]:
-        """−log p(x | y, domain), or a bound on it. `gaussian` leaves out the prior's flows, which are slow."""
+        """−log p(x | y, domain), or a bound on it. `gaussian` leaves out the prior's slow flows."""
         prior = self.prior.gaussian if gaussian else self.prior
         return self.encoder.terms(self.scale(batch["x"]), lambda z: prior(z, batch["y"], batch["domain"]))
