@@ -12,7 +12,11 @@ from causalrep.nn.store import load_model, save_model
 from causalrep.nn.train import apply, batches, seeded, tensor
 
 NETWORK = NetworkSettings(hidden=[8], channels=[4, 8], augment=True)
-CASES = [((5,), "small", "spline"), ((2, 28, 28), "content_style_paper", "spline"), ((3, 9, 35), "small", "sigmoidal")]
+CASES = [
+    ((5,), "small", "spline"),
+    ((2, 28, 28), "content_style_paper", "spline"),
+    ((3, 9, 35), "small", "sigmoidal"),
+]
 
 
 def bright_if_positive(shape, rows=24):

@@ -1,0 +1,132 @@
+import pytest
+import torch
+from torch.autograd.functional import jacobian
+
+from causalrep.nn.bent_flow import BentFlow, Candidates
+from causalrep.nn.flows import GroupAffine, GroupAutoregressive, GroupSigmoidal, GroupSpline
+from causalrep.nn.train import seeded
+from causalrep.nn.two_level_prior import TwoLevelPrior
+
+FLOWS = [GroupAffine, GroupSpline, GroupSigmoidal, GroupAutoregressive]
+STYLE_FLOWS = ["spline", "sigmoidal"]
+GROUP = torch.arange(12) % 3
+
+
+@pytest.fixture(autouse=True)
+def fixed_seed():
+    with seeded(100):
+        yield
+
+
+def shaken(module, by=0.3):
+    """The module away from its start, where most flows are the identity and every law holds trivially."""
+    for parameter in module.parameters():
+        parameter.data += by * torch.randn_like(parameter)
+    return module
+
+
+def row_jacobians(function, z):
+    return jacobian(lambda z: function(z).sum(0), z).transpose(0, 1)
+
+
+def integral(log_density):
+    """Over the plane, on a grid that is fine near zero and reaches far out."""
+    steps = torch.linspace(-5, 5, 301)
+    points = torch.cartesian_prod(steps, steps)
+    with torch.no_grad():
+        return float((log_density(points.sinh()).exp() * points.cosh().prod(1)).sum() * (10 / 300) ** 2)
+
+
+@pytest.mark.parametrize("kind", FLOWS)
+@pytest.mark.parametrize("size", [1, 3])
+def test_a_flows_inverse_undoes_it_and_negates_its_log_determinant(kind, size):
+    flow, z = shaken(kind(3, size)), 4 * torch.randn(12, size)
+    high, log_det = flow(z, GROUP)
+    back, log_det_back = flow.inverse(high, GROUP)
+    torch.testing.assert_close(back, z, atol=1e-3, rtol=1e-3)
+    torch.testing.assert_close(log_det_back, -log_det, atol=1e-3, rtol=1e-3)
+
+
+@pytest.mark.parametrize("kind", FLOWS)
+def test_a_flows_log_determinant_matches_autograd(kind):
+    flow, z = shaken(kind(3, 3)).double(), 4 * torch.randn(12, 3).double()
+    jacobians = row_jacobians(lambda z: flow(z, GROUP)[0], z)
+    torch.testing.assert_close(flow(z, GROUP)[1], jacobians.slogdet().logabsdet)
+
+
+@pytest.mark.parametrize("kind", FLOWS)
+def test_a_new_flow_is_the_identity(kind):
+    z = 3 * torch.randn(12, 2)
+    torch.testing.assert_close(kind(3, 2)(z, GROUP)[0], z, atol=0.01, rtol=0)
+
+
+@pytest.mark.parametrize("kind", [GroupSpline, GroupSigmoidal])
+def test_a_style_flow_rises_in_each_component_and_ignores_the_others(kind):
+    flow = shaken(kind(3, 3))
+    jacobians = row_jacobians(lambda z: flow(z, GROUP)[0], torch.randn(12, 3))
+    assert torch.equal(jacobians.sign(), torch.eye(3).expand(12, 3, 3))
+
+
+@pytest.mark.parametrize("kind", FLOWS)
+def test_a_step_on_one_groups_rows_moves_that_groups_flow_and_no_other(kind):
+    flow, z = shaken(kind(3, 2)), torch.randn(12, 2)
+    before = flow(z, GROUP)[0]
+    before[GROUP == 0].square().sum().backward()
+    torch.optim.SGD(flow.parameters(), 0.01).step()
+    assert torch.equal((flow(z, GROUP)[0] != before).any(1), GROUP == 0)
+
+
+@pytest.mark.parametrize("depth", [0, 3])
+def test_each_bent_flow_inverts_and_its_log_determinant_matches_autograd(depth):
+    flow, x = shaken(BentFlow(3, depth, candidates=2)).double(), 3 * torch.randn(12, 3).double()
+    z, log_det = flow(x)
+    torch.testing.assert_close(flow.inverse(z), x.T.expand(2, 3, 12))
+    jacobians = row_jacobians(lambda x: flow(x)[0][1].T, x)
+    torch.testing.assert_close(log_det[1], jacobians.slogdet().logabsdet)
+
+
+@pytest.mark.parametrize("style_flow", STYLE_FLOWS)
+@pytest.mark.parametrize("block", ["content", "style"])
+def test_each_groups_prior_integrates_to_one(block, style_flow):
+    prior = getattr(shaken(TwoLevelPrior(2, 2, 2, 2, style_flow), 0.2), block)
+    for group in range(len(prior.affine.mean)):
+        groups = torch.full((301**2,), group)
+        assert integral(lambda z, groups=groups: prior(z, groups)) == pytest.approx(1, abs=0.005)
+
+
+def test_a_candidates_density_of_x_integrates_to_one():
+    model, ones = shaken(Candidates(1, 1, 2, 2, depth=2, count=2), 0.2), torch.ones(301**2, dtype=torch.long)
+    assert integral(lambda x: model(x, ones, ones)[:, 1]) == pytest.approx(1, abs=0.005)
+
+
+def test_keeping_a_candidate_leaves_its_likelihood_as_it_was():
+    model, batch = shaken(Candidates(1, 2, 3, 3, depth=2, count=4)), (torch.randn(12, 3), GROUP, GROUP)
+    before = model(*batch)
+    model.keep(torch.tensor([2]))
+    torch.testing.assert_close(model(*batch), before[:, [2]])
+
+
+@pytest.mark.parametrize("style_flow", [*STYLE_FLOWS, None])
+def test_inputs_100_deviations_out_give_finite_densities_and_gradients(style_flow):
+    model = shaken(TwoLevelPrior(2, 2, 3, 3, style_flow) if style_flow else Candidates(2, 2, 3, 3, 8, 2))
+    z = 100 * torch.randn(12, 4).sign()
+    z[0], z[1] = 5.0, 0.0  # The spline's very edge, and one row inside so that all its parameters are used.
+    log_density = model(z.requires_grad_(), GROUP, GROUP)
+    gradients = torch.autograd.grad(log_density.sum(), [z, *model.parameters()])
+    assert all(values.isfinite().all() for values in (log_density, *gradients))
+
+
+def test_a_prior_started_with_an_empty_group_and_a_group_of_one_row_stays_finite():
+    prior, z = TwoLevelPrior(1, 1, 2, 2, "spline"), torch.randn(4, 2)
+    prior.start(z, torch.tensor([0, 0, 0, 1]), torch.tensor([0, 0, 1, 0]))
+    assert prior(z, torch.tensor([0, 0, 1, 1]), torch.tensor([0, 1, 0, 1])).isfinite().all()
+
+
+def test_aligning_unmixes_style_whose_variances_differ_between_groups():
+    group = torch.arange(3000) % 3
+    z = torch.randn(3000, 3) * torch.tensor([[1, 0.5, 2], [1, 2, 0.5], [1, 1, 1]])[group]
+    model = Candidates(1, 2, 1, 3, depth=0, count=1)
+    model.flow.matrices.data[0, 0] = torch.tensor([[1, 0, 0], [0, 1, 0.7], [0, -0.5, 1]])
+    model.align_style(z, torch.zeros_like(group), group)
+    weights = model.flow.matrices[0, 0, 1:, 1:].abs()
+    assert (weights.amin(1) < 0.05 * weights.amax(1)).all()
