@@ -33,7 +33,7 @@ defaults:
       latents: 2
       hidden: 16              # units in the nonlinear part
       curvature_penalty: 0.01 # pulls that part towards zero
-      train: {epochs: 10, min_steps: 600, batch_size: 512, learning_rate: 0.01}
+      train: {epochs: 10, min_steps: 800, batch_size: 256, learning_rate: 0.03}
     contrast:                 # balanced, and content_style on images
       max_states: 6           # the number of style states is chosen up to this
       restarts: 4
@@ -48,10 +48,16 @@ defaults:
     content_style:            # content_style on vectors
       content: 2
       style: 2
+      style_flow: spline
+      depths: [0, 2, 8]       # flows to try, by their nonlinear layers; held-out likelihood chooses
+      restarts: 16            # per depth
+      steps: 700              # scales the length of every stage of the search
+      learning_rate: 0.025
     anchored:                 # content_style on images; its blocks and flows are two_level_vae's
-      alpha: 0.01
+      alpha: 0.0003
       beta: 1.0
-      balance: {by: offsets, max_weight: 100.0}
+      swap: 30.0              # weight, beside the reconstruction, of showing a swapped-in style
+      balance: {weight_share: 0.5, max_weight: 100.0}
 
   discover:
     alpha: 0.01               # chance of any false alarm among all the tests
@@ -65,7 +71,7 @@ defaults:
       w_hidden: [6]
     min_recovery: 0.5         # held-out R² with which x alone must give a cause back
     balance:
-      by: offsets             # offsets on the logits, or weights on the rows
+      weight_share: 0.5       # 1 balances by drawing rare rows more often, 0 by offsets on the logits
       max_weight: 100.0       # cap on p(y) / p(y | style, domain)
     latent_search:            # content_style_paper@optimised: test-time latent optimisation
       draws: 10
@@ -100,7 +106,7 @@ studies:
     methods: [content_style, content_style_paper, untrained]
     baselines: {constant: {}, erm: {}, oracle@content: {}}
     predictor: {}
-    identify: {}
+    identify: {content_style: {depths: [0, 2], steps: 400}}
     discover: {}
     fit: {}
     evaluate: {}
@@ -344,12 +350,14 @@ studies:
       f_irm_game: {predictor: {train: {batch_size: 256, learning_rate: 0.00025, cosine_decay: false}}}
       v_irm_game: {features: 64, predictor: {train: {batch_size: 256, learning_rate: 0.00025, cosine_decay: false}}}
     predictor:
-      network: {hidden: [128], augment: true}
-      train: {epochs: 4, batch_size: 128, learning_rate: 0.002}
+      network: {hidden: [128], channels: [16, 32, 64], augment: true}
+      train: {epochs: 5, min_steps: 0, batch_size: 128, learning_rate: 0.002}
     identify:
       ivae: {latents: 100, hidden: [100], train: {epochs: 4, batch_size: 128, learning_rate: 0.001}}
     discover: {}
-    fit: {paper: {phi: {hidden: []}, w_hidden: [100]}}
+    fit:
+      paper: {phi: {hidden: []}, w_hidden: [100]}
+      balance: {weight_share: 1.0}
     evaluate: {}
 
   colored_fashion:
@@ -369,10 +377,64 @@ studies:
       f_irm_game: {predictor: {train: {batch_size: 256, learning_rate: 0.00025, cosine_decay: false}}}
       v_irm_game: {features: 64, predictor: {train: {batch_size: 256, learning_rate: 0.00025, cosine_decay: false}}}
     predictor:
-      network: {hidden: [128], augment: true}
-      train: {epochs: 4, batch_size: 128, learning_rate: 0.002}
+      network: {hidden: [128], channels: [16, 32, 64], augment: true}
+      train: {epochs: 3, min_steps: 0, batch_size: 128, learning_rate: 0.002}
     identify:
       ivae: {latents: 100, hidden: [100], train: {epochs: 4, batch_size: 128, learning_rate: 0.001}}
     discover: {}
-    fit: {paper: {phi: {hidden: []}, w_hidden: [100]}}
+    fit:
+      paper: {phi: {hidden: []}, w_hidden: [100]}
+      balance: {weight_share: 1.0}
     evaluate: {}
+
+  # The content/style paper's version: no label noise.
+  colored_mnist_clean:
+    suite: colored
+    download: mnist
+    runs: {seeds: 3}
+    data: {source: colored_mnist_clean, validation: 0.1}
+    methods: [content_style, balanced, content_style_paper, content_style_paper@optimised]
+    baselines:
+      constant: {}
+      erm: {}
+      irm: {}
+      dann: {}
+      mmd_aae: {}
+      diva: {content: 16, style: 2, alpha: 0.01}
+      svae: {content: 16, style: 2, alpha: 0.01}
+      lacim: {content: 16, style: 2, alpha: 0.01, latent_search: {steps: 30, learning_rate: 0.1}}
+    predictor:
+      network: {hidden: [128], augment: true}   # trunk: content_style_paper gives the paper's network
+      train: {epochs: 8, batch_size: 128, learning_rate: 0.002}
+    identify:
+      two_level_vae: {content: 16, style: 2, alpha: 0.01, train: {epochs: 8, batch_size: 128}}
+    discover: {}
+    fit: {latent_search: {steps: 30, learning_rate: 0.1}}
+    evaluate: {}
+
+# Dearer studies, which `dvc repro` leaves out. To switch one on, move it up into `studies`.
+optional:
+  # IRM with the network and settings of Arjovsky et al.
+  irm_published:
+    suite: colored
+    download: mnist
+    runs: {seeds: 1}
+    data: {source: colored_mnist, stride: 2, validation: 0.1}
+    methods: []
+    baselines:
+      constant: {}
+      erm: {predictor: {train: {epochs: 3, batch_size: 256}}}
+      irm:
+        unbiased: false
+        l2: 0.0011
+        warmup: 190
+        candidates:
+          - {penalty: 91257}                                  # as published, and tuned on the test domain
+          - {penalty: 1, predictor: {train: {epochs: 190}}}   # the same run, ended before its penalty is raised
+    predictor:
+      network: {hidden: [390, 390], channels: []}
+      train: {epochs: 501, min_steps: 0, batch_size: 60000, learning_rate: 0.00049, cosine_decay: false}
+    identify: {}
+    discover: {}
+    fit: {}
+    evaluate: {oracle: true}

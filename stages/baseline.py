@@ -4,7 +4,7 @@ from pathlib import Path
 
 from causalrep.workflow.baseline_entry import BaselineEntry
 from causalrep.workflow.model_files import write_fitted
-from causalrep.workflow.runs import Run, map_phase, first_runs
+from causalrep.workflow.runs import Run, first_runs, map_phase
 from causalrep.workflow.stage import run_stage
 from causalrep.workflow.study import Study
 

@@ -7,7 +7,7 @@ from causalrep.identify.phase import identify
 from causalrep.identify.settings import IdentifySettings
 from causalrep.workflow.methods import METHODS, base_name
 from causalrep.workflow.model_files import write_identified
-from causalrep.workflow.runs import Run, map_phase, first_runs
+from causalrep.workflow.runs import Run, first_runs, map_phase
 from causalrep.workflow.stage import run_stage
 from causalrep.workflow.study import Study
 

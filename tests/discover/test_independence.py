@@ -38,9 +38,7 @@ def null_case(kind, rng):
     ],
 )
 def test_a_true_null_is_rejected_at_about_the_nominal_five_percent(kind):
-    p_values = [
-        independence(*null_case(kind, np.random.default_rng(seed))).p_value for seed in range(100, 200)
-    ]
+    p_values = [independence(*null_case(kind, np.random.default_rng(seed))).p_value for seed in range(100, 200)]
     assert np.mean(np.array(p_values) < 0.05) <= 0.11
     assert 0.35 < np.mean(p_values) < 0.65
 

@@ -97,9 +97,7 @@ def test_a_target_that_the_domain_moves_directly_fails_the_joint_test_with_a_war
     assert "still depends on the domain" in causes.warnings[0]
 
 
-@pytest.mark.parametrize(
-    ("flips", "rows"), [((0.2, 0.1), 50_000), ((0.05, 0.01), 50_000), ((0.3, 0.05), 1200)]
-)
+@pytest.mark.parametrize(("flips", "rows"), [((0.2, 0.1), 50_000), ((0.05, 0.01), 50_000), ((0.3, 0.05), 1200)])
 def test_a_state_that_shifts_given_the_label_is_confirmed_on_every_row(flips, rows):
     causes = run("style", *coloured(flips, rows))
     assert (causes.kept, causes.rows, causes.warnings) == ([], rows, [])

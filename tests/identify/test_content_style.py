@@ -34,9 +34,7 @@ def recovery(found, true):
     found, true = scale(found.astype(float)), scale(true.astype(float))
     ridge = KernelRidge(alpha=0.01, kernel="rbf", gamma=0.1).fit(found[::2, :2], true[::2, :2])
     correlation = np.abs(found[:, 2:].T @ true[:, 2:]) / len(true)
-    return ridge.score(found[1::2, :2], true[1::2, :2]), max(
-        correlation.trace(), correlation[::-1].trace()
-    ) / 2
+    return ridge.score(found[1::2, :2], true[1::2, :2]), max(correlation.trace(), correlation[::-1].trace()) / 2
 
 
 def test_a_nonlinear_mixing_is_undone_though_one_domain_lacks_a_class():
@@ -90,9 +88,7 @@ def test_rows_100_deviations_out_get_finite_logits_and_likelihoods(brief):
     assert all(values.isfinite().all() for values in (*logits, *terms.values()))
 
 
-@pytest.mark.parametrize(
-    ("domains", "missing", "warns"), [(2, False, True), (3, False, False), (3, True, True)]
-)
+@pytest.mark.parametrize(("domains", "missing", "warns"), [(2, False, True), (3, False, False), (3, True, True)])
 def test_the_warning_counts_the_domains_in_which_each_class_occurs(domains, missing, warns):
     data = simulate(domains=domains, rows=5)[0]
     data = data.take((data.y != 0) | (data.domain != 0)) if missing else data

@@ -7,7 +7,7 @@ from torch import Tensor
 from causalrep.baselines._penalties import between_domains, feature_size
 from causalrep.core.config import NonNegative, Settings
 from causalrep.nn.predictor import Network
-from causalrep.nn.supervised import Risk
+from causalrep.nn.supervised import PenalisedRisk
 from causalrep.nn.train import Batch
 
 
@@ -15,10 +15,8 @@ class AlignedOptions(Settings):
     penalty: NonNegative = 1.0
 
 
-class AlignedRisk(Risk):
-    def __init__(
-        self, network: Network, options: AlignedOptions, distance: Callable[[Tensor, Tensor], Tensor]
-    ) -> None:
+class AlignedRisk(PenalisedRisk):
+    def __init__(self, network: Network, options: AlignedOptions, distance: Callable[[Tensor, Tensor], Tensor]) -> None:
         super().__init__(network)
         feature_size(network, "Aligning domains")
         self.weight, self.distance = options.penalty, distance

@@ -6,7 +6,7 @@ from torch import Tensor
 from causalrep.baselines._penalties import domain_risks
 from causalrep.core.config import Natural, NonNegative, Settings
 from causalrep.nn.predictor import Network
-from causalrep.nn.supervised import Risk, prediction_loss
+from causalrep.nn.supervised import PenalisedRisk, prediction_loss
 from causalrep.nn.train import Batch
 
 
@@ -18,10 +18,8 @@ class AnnealedOptions(Settings):
     l2: NonNegative = 0.0
 
 
-class AnnealedRisk(Risk):
+class AnnealedRisk(PenalisedRisk):
     """(mean domain risk + l2 ‖θ‖² + λ penalty) / max(λ, 1). The division keeps the gradients in range."""
-
-    keep_last = True
 
     def __init__(self, network: Network, options: AnnealedOptions) -> None:
         super().__init__(network)
@@ -37,7 +35,5 @@ class AnnealedRisk(Risk):
         risks = domain_risks(prediction_loss(outputs, batch["y"]), batch["domain"])
         terms = {"risk": risks.mean(), "penalty": weight * self.penalty(outputs, risks, batch)}
         if self.options.l2:
-            terms["l2"] = (
-                self.options.l2 * torch.stack([item.square().sum() for item in self.parameters()]).sum()
-            )
+            terms["l2"] = self.options.l2 * torch.stack([item.square().sum() for item in self.parameters()]).sum()
         return {name: term / max(weight, 1.0) for name, term in terms.items()}

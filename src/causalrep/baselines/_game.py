@@ -24,9 +24,7 @@ class GameOptions(Settings):
 class Game:
     """Each step moves one player on its own domain's risk, or the shared representation on every domain's."""
 
-    def __init__(
-        self, data: Dataset, options: GameOptions, players: list[Network], shared: Network | None
-    ) -> None:
+    def __init__(self, data: Dataset, options: GameOptions, players: list[Network], shared: Network | None) -> None:
         self.data, self.options, self.players, self.shared = data, options, players, shared
         self.steps, self.accuracy = 0, 1.0
         if not data.classes:

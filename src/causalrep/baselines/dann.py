@@ -16,7 +16,7 @@ from causalrep.core.dataset import Dataset
 from causalrep.nn.layers import mlp
 from causalrep.nn.predictor import Network
 from causalrep.nn.results import Fitted
-from causalrep.nn.supervised import Risk, fit_network, prediction_loss
+from causalrep.nn.supervised import PenalisedRisk, fit_network, prediction_loss
 from causalrep.nn.train import Batch
 
 
@@ -27,7 +27,7 @@ class Options(Settings):
     hidden: Count = 64
 
 
-class AdversarialRisk(Risk):
+class AdversarialRisk(PenalisedRisk):
     def __init__(self, network: Network, options: Options, domains: int) -> None:
         super().__init__(network)
         self.strength = options.penalty
@@ -40,6 +40,4 @@ class AdversarialRisk(Risk):
 
 
 def fit(data: Dataset, options: Options, predictor: PredictorSettings, seed: int) -> Fitted:
-    return fit_network(
-        data, predictor, seed, partial(AdversarialRisk, options=options, domains=len(data.domains))
-    )
+    return fit_network(data, predictor, seed, partial(AdversarialRisk, options=options, domains=len(data.domains)))

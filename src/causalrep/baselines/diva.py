@@ -37,11 +37,7 @@ class Blocks(nn.Module):
 
     def prior(self, z: Tensor, batch: Batch) -> Tensor:
         of_class, of_domain, rest = z.split(self.sizes, 1)
-        return (
-            self.by_class(of_class, batch["y"])
-            + self.by_domain(of_domain, batch["domain"])
-            + standard_normal(rest)
-        )
+        return self.by_class(of_class, batch["y"]) + self.by_domain(of_domain, batch["domain"]) + standard_normal(rest)
 
     def domain_loss(self, z: Tensor, batch: Batch) -> Tensor:
         return prediction_loss(self.domain_head(z.split(self.sizes, 1)[1]), batch["domain"])

@@ -15,7 +15,7 @@ from causalrep.core.config import (
 from causalrep.core.dataset import Dataset
 from causalrep.nn.predictor import Network
 from causalrep.nn.results import Fitted
-from causalrep.nn.supervised import Risk, fit_network
+from causalrep.nn.supervised import PenalisedRisk, fit_network
 from causalrep.nn.train import Batch
 
 
@@ -23,7 +23,7 @@ class Options(Settings):
     step_size: NonNegative = 0.01
 
 
-class WeightedRisk(Risk):
+class WeightedRisk(PenalisedRisk):
     def __init__(self, network: Network, options: Options, domains: int) -> None:
         super().__init__(network)
         self.step_size, self.log_weights = options.step_size, torch.zeros(domains)
@@ -35,6 +35,4 @@ class WeightedRisk(Risk):
 
 
 def fit(data: Dataset, options: Options, predictor: PredictorSettings, seed: int) -> Fitted:
-    return fit_network(
-        data, predictor, seed, partial(WeightedRisk, options=options, domains=len(data.domains))
-    )
+    return fit_network(data, predictor, seed, partial(WeightedRisk, options=options, domains=len(data.domains)))

@@ -52,7 +52,5 @@ def fit(data: Dataset, options: Options, predictor: PredictorSettings, seed: int
     causes = causal_columns(data, options.alpha)
     if not causes:
         return Fitted(fit_constant(data), warnings=["ICP found no cause, so the model predicts a constant."])
-    only_causes = np.where(
-        np.isin(range(data.shape[0]), causes), data.x, 0
-    )  # A constant column gets no slope.
+    only_causes = np.where(np.isin(range(data.shape[0]), causes), data.x, 0)  # A constant column gets no slope.
     return Fitted(fit_affine(only_causes, data.y[:, None]), notes={"causes": ", ".join(map(str, causes))})

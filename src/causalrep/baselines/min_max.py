@@ -4,11 +4,11 @@ from causalrep.baselines._penalties import domain_risks
 from causalrep.core.config import PredictorSettings, Settings
 from causalrep.core.dataset import Dataset
 from causalrep.nn.results import Fitted
-from causalrep.nn.supervised import Risk, fit_network
+from causalrep.nn.supervised import PenalisedRisk, fit_network
 from causalrep.nn.train import Batch
 
 
-class WorstRisk(Risk):
+class WorstRisk(PenalisedRisk):
     def forward(self, batch: Batch) -> Batch:
         return {"worst": domain_risks(self.plain(batch)["risk"], batch["domain"]).max()}
 

@@ -20,7 +20,7 @@ from causalrep.core.dataset import Dataset
 from causalrep.nn.layers import mlp
 from causalrep.nn.predictor import Network
 from causalrep.nn.results import Fitted
-from causalrep.nn.supervised import Risk, fit_network, prediction_loss
+from causalrep.nn.supervised import PenalisedRisk, fit_network, prediction_loss
 from causalrep.nn.train import Batch
 
 
@@ -32,7 +32,7 @@ class Options(Settings):
     prior: NonNegative = 0.1
 
 
-class AutoencodedRisk(Risk):
+class AutoencodedRisk(PenalisedRisk):
     """The dense layers encode the trunk's features. Codes follow a ReLU, so the Laplace prior is folded at 0."""
 
     def __init__(self, network: Network, options: Options) -> None:
@@ -43,17 +43,12 @@ class AutoencodedRisk(Risk):
     def forward(self, batch: Batch) -> Batch:
         inputs = self.network.trunk(self.network.scale(batch["x"]))
         codes = self.network.dense(inputs)
-        shown = torch.cat(
-            [reverse_gradient(codes, self.options.prior), torch.empty_like(codes).exponential_()]
-        )
+        shown = torch.cat([reverse_gradient(codes, self.options.prior), torch.empty_like(codes).exponential_()])
         return {
             "risk": self.risk(codes, batch),
-            "reconstruction": self.options.reconstruction
-            * prediction_loss(self.decoder(codes), inputs.detach()),
+            "reconstruction": self.options.reconstruction * prediction_loss(self.decoder(codes), inputs.detach()),
             "mmd": self.options.mmd * between_domains(squared_mmd, codes, batch["domain"]),
-            "prior": prediction_loss(
-                self.critic(shown), torch.arange(2).repeat_interleave(len(codes))
-            ).mean(),
+            "prior": prediction_loss(self.critic(shown), torch.arange(2).repeat_interleave(len(codes))).mean(),
         }
 
 

@@ -18,7 +18,5 @@ class Options(GameOptions):
 def fit(data: Dataset, options: Options, predictor: PredictorSettings, seed: int) -> Fitted:
     with seeded(seed):
         shared = Network.around(data.x[~data.validation], options.features, predictor.network)
-        players = [
-            Network([options.features], data.outputs, **predictor.network.model_dump()) for _ in data.domains
-        ]
+        players = [Network([options.features], data.outputs, **predictor.network.model_dump()) for _ in data.domains]
         return Game(data, options, players, shared).play(predictor.train, options.slowdown)

@@ -1,23 +1,22 @@
 """Make a style say nothing about the label, given the ratio r(y) = p(y | state, domain) / p(y)."""
 
 from dataclasses import dataclass
-from typing import Literal
 
 import numpy as np
 from pydantic import Field
 
-from causalrep.core.config import Positive, Settings
+from causalrep.core.config import Positive, Probability, Settings
 from causalrep.core.dataset import Array, Dataset
 
 
 class BalanceSettings(Settings):
-    """Both ways aim at the classifier of the data in which style and label are independent.
+    """Rows are drawn in proportion to r(y) ** −share, and (1 − share) · log r is added to the training logits.
 
-    "weights" draws each row in proportion to 1 / r(y). "offsets" adds log r to the logits while training, so
-    that the network has only the rest to explain; it keeps every row, and repeats none for it to memorise.
+    Every share aims at the classifier of data in which style and label are independent. At 1, rare rows are
+    repeated, and a network can memorise them. At 0 none is repeated, but rare rows get few of the steps.
     """
 
-    by: Literal["offsets", "weights"] = "offsets"
+    weight_share: Probability = 0.5
     max_weight: Positive = Field(default=100.0, ge=1)
 
 
@@ -40,6 +39,5 @@ def balance(data: Dataset, states: Array, settings: BalanceSettings) -> Balance:
     np.add.at(counts, (cells, data.y), 1)
     expected = counts.sum(1, keepdims=True) * counts.sum(0) / len(data)
     ratios = np.maximum((counts + 0.5) / (expected + 0.5), 1 / settings.max_weight)[cells]
-    weights = 1 / ratios[np.arange(len(data)), data.y]
-    weights /= weights.mean()
-    return Balance(weights, {"offset": np.log(ratios)} if settings.by == "offsets" else {"weight": weights})
+    weights, share = 1 / ratios[np.arange(len(data)), data.y], settings.weight_share
+    return Balance(weights / weights.mean(), {"weight": weights**share, "offset": (1 - share) * np.log(ratios)})

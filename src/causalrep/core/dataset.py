@@ -58,6 +58,4 @@ class Dataset:
 
     def take(self, rows: Array) -> "Dataset":
         """Some rows, with the same names for classes and domains."""
-        return replace(
-            self, x=self.x[rows], y=self.y[rows], domain=self.domain[rows], validation=self.validation[rows]
-        )
+        return replace(self, x=self.x[rows], y=self.y[rows], domain=self.domain[rows], validation=self.validation[rows])

@@ -60,6 +60,4 @@ def colour(
         fitted[f"domain_{number}"] = draw(train, fitted_rows, flip)
         held[f"domain_{number}"] = draw(train, held_rows, flip)
     unseen = {"reversed": draw(test, test_rows, options.test_flip)}
-    return Benchmark(
-        fitted, held, unseen, classes, content=0
-    )  # Of the true latents, only the colour is known.
+    return Benchmark(fitted, held, unseen, classes, content=0)  # Of the true latents, only the colour is known.

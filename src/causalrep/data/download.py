@@ -100,10 +100,6 @@ def _first_good(name: str, file: str) -> bytes:
 def _read(place: Path | str) -> bytes:
     if isinstance(place, str):
         print(f"Downloading {place}", file=sys.stderr)
-    with (
-        place.open("rb")
-        if isinstance(place, Path)
-        else urllib.request.urlopen(place, timeout=TIMEOUT) as stream
-    ):
+    with place.open("rb") if isinstance(place, Path) else urllib.request.urlopen(place, timeout=TIMEOUT) as stream:
         content = stream.read(LARGEST)
     return gzip.GzipFile(fileobj=io.BytesIO(content)).read(LARGEST) if content[:2] == b"\x1f\x8b" else content

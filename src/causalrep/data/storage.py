@@ -27,9 +27,7 @@ def write_benchmark(benchmark: Benchmark, validation: float, seed: int, folder: 
         for index, sample in enumerate(samples.values()):
             marks = {"validation": pooled.validation[pooled.domain == index]} if part == "train" else {}
             write_arrays(folder / part / f"{index}.npz", {"x": sample.x, "y": sample.y, **marks})
-            truth = {
-                name: item for name, item in (("z", sample.z), ("oracle", sample.oracle)) if item is not None
-            }
+            truth = {name: item for name, item in (("z", sample.z), ("oracle", sample.oracle)) if item is not None}
             write_arrays(folder / "truth" / f"{part}.{index}.npz", truth)
     if benchmark.mixing and benchmark.content is None:  # The energy plots are of the structural model.
         z = np.stack(np.meshgrid(GRID, GRID), -1).reshape(-1, 2)
@@ -50,9 +48,7 @@ def load_training(folder: Path, without: str = "", oracle: bool = False) -> Data
         raise DataError("leave_one_out needs three or more training domains.")
     parts = [read_arrays(folder / "train" / f"{index}.npz") for index in kept.values()]
     if oracle:
-        views = [
-            read_arrays(folder / "truth" / f"train.{index}.npz").get("oracle") for index in kept.values()
-        ]
+        views = [read_arrays(folder / "truth" / f"train.{index}.npz").get("oracle") for index in kept.values()]
         if views[0] is None:
             raise DataError("This data set has no view for an oracle.")
         parts = [part | {"x": view} for part, view in zip(parts, views, strict=True) if view is not None]
@@ -77,9 +73,7 @@ def load_unseen(folder: Path) -> Unseen:
     meta = read_json(folder / "meta.json")
 
     def read(part: str, index: int) -> dict[str, Array]:
-        return read_arrays(folder / part / f"{index}.npz") | read_arrays(
-            folder / "truth" / f"{part}.{index}.npz"
-        )
+        return read_arrays(folder / part / f"{index}.npz") | read_arrays(folder / "truth" / f"{part}.{index}.npz")
 
     held = [read("holdout", index) for index in range(len(meta["holdout"]))]
     grid = folder / "truth" / "grid.npz"

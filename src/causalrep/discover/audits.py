@@ -56,6 +56,4 @@ def _block_verdict(sample: Sample, latent: int, is_content: bool, settings: Disc
     link = "but" if is_content == shift.dependent else "and"
     finding = "changes between domains" if shift.dependent else "shows no change between domains"
     why = f"it is in the {block} block, {link} given the label it {finding} ({reasons.figures(shift)})"
-    return reasons.verdict(
-        latent, best_structure(sample, latent, tests, settings.alpha), tests, is_content, why
-    )
+    return reasons.verdict(latent, best_structure(sample, latent, tests, settings.alpha), tests, is_content, why)

@@ -104,9 +104,7 @@ def residual_test(a: Array, b: Array, given: Array) -> Result:
     regressors = features.basis(given)
     left, right = (_unexplained(values, regressors) for values in (a, b))
     # A dependence whose sign turns with the condition has no covariance on average, but these products do.
-    signed = (
-        left if is_category(a) else features.normal_scores(features.noise(features.columns(a), regressors))
-    )
+    signed = left if is_category(a) else features.normal_scores(features.noise(features.columns(a), regressors))
     turning = features.residual(signed * _summary(a, given, regressors), regressors)
     return _covariance_test(features.whiten(np.hstack([left, turning]), SETTLED), right)
 

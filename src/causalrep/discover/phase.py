@@ -44,6 +44,4 @@ def _check(choice: str, latents: Latents, data: Dataset) -> None:
     if choice == "style" and not data.classes:
         raise DataError("Discovery by 'style' needs a categorical target.")
     if choice == "content" and not 0 < latents.content <= latents.z.shape[-1]:
-        raise ConfigError(
-            "Discovery by 'content' needs a content block, which this identifier does not give."
-        )
+        raise ConfigError("Discovery by 'content' needs a content block, which this identifier does not give.")

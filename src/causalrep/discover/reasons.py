@@ -23,9 +23,7 @@ NO_CAUSE = (
     "NO CAUSE FOUND: no latent qualifies as a cause of the target, so the model predicts a constant. "
     "More domains, or domains that differ more, may reveal one."
 )
-NO_SHORTCUT = (
-    "No style was found to change between domains given the label, so there is no shortcut to remove"
-)
+NO_SHORTCUT = "No style was found to change between domains given the label, so there is no shortcut to remove"
 
 
 def figures(evidence: Evidence) -> str:

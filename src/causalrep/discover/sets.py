@@ -32,9 +32,7 @@ def revise(verdicts: list[Verdict], sample: Sample, settings: DiscoverSettings) 
     while not invariant(found):
         if not found:
             return verdicts
-        found = min(
-            (_without(found, k) for k in found), key=lambda s: sample.invariance(settled + s).contingency
-        )
+        found = min((_without(found, k) for k in found), key=lambda s: sample.invariance(settled + s).contingency)
     spoilers = [k for k in candidates if k not in found and not invariant([*found, k])]
     needed = [k for k in found if not invariant(_without(found, k))]
     return [_revised(v, needed, spoilers) for v in verdicts]

@@ -27,15 +27,11 @@ def scatter(
         split = len(order)
     else:
         own_content, own_style = blocks(true[:, true_content:], estimated, content)
-        order = np.concatenate(
-            [own_content, own_style[match(true[:, true_content:], estimated[:, own_style])[1]]]
-        )
+        order = np.concatenate([own_content, own_style[match(true[:, true_content:], estimated[:, own_style])[1]]])
         split = len(own_content)
     rows = np.random.default_rng(0).permutation(len(true))[:POINTS]
     columns = {"true": true, "estimated": estimated[:, order], "y": y, "domain": domain}
-    return {name: _listed(values[rows]) for name, values in columns.items()} | {
-        "blocks": [true_content, split]
-    }
+    return {name: _listed(values[rows]) for name, values in columns.items()} | {"blocks": [true_content, split]}
 
 
 def shortcut_shares(shortcut: Array, estimated: Array) -> list[float]:
@@ -58,7 +54,4 @@ def style_swap(model: Any, x: Array, estimated: Array, content: int) -> dict[str
     pairs = np.hstack([np.repeat(z[:, :content], len(z), 0), np.tile(z[:, content:], (len(z), 1))])
     low, high = float(x.min()), float(x.max())
     pictures = {"originals": x[:PICTURES], "swapped": apply(model.decode, pairs)}
-    return {
-        name: (255 * (item - low) / (high - low)).round().astype(int).tolist()
-        for name, item in pictures.items()
-    }
+    return {name: (255 * (item - low) / (high - low)).round().astype(int).tolist() for name, item in pictures.items()}

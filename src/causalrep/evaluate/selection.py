@@ -36,6 +36,4 @@ def select_by_oracle(test_errors: Sequence[Mapping[str, Array]]) -> tuple[int, d
     """The candidate that does best on a share of the test rows, and its errors on the rest."""
     peeked = [np.mean([rows[::ORACLE_SHARE].mean() for rows in errors.values()]) for errors in test_errors]
     winner = int(np.argmin(peeked))
-    return winner, {
-        name: np.delete(rows, np.s_[::ORACLE_SHARE]) for name, rows in test_errors[winner].items()
-    }
+    return winner, {name: np.delete(rows, np.s_[::ORACLE_SHARE]) for name, rows in test_errors[winner].items()}

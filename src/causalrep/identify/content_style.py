@@ -69,9 +69,7 @@ def _find_encoder(
     return encoder, _start_noisy(encoder, data, fitting, validation, budget)
 
 
-def _exact_encoder(
-    data: Dataset, fitting: Batch, validation: Batch, budget: Budget
-) -> tuple[ExactEncoder, Notes]:
+def _exact_encoder(data: Dataset, fitting: Batch, validation: Batch, budget: Budget) -> tuple[ExactEncoder, Notes]:
     columns, latents = fitting["x"].shape[1], budget.settings.content + budget.settings.style
     whiten = Whiten(columns, latents).fit(fitting["x"])
     flow, notes = search(data, _through(whiten, fitting), _through(whiten, validation), budget)
@@ -80,9 +78,7 @@ def _exact_encoder(
     return encoder, {"encoder": "exact", **notes}
 
 
-def _start_noisy(
-    encoder: NoisyEncoder, data: Dataset, fitting: Batch, validation: Batch, budget: Budget
-) -> Notes:
+def _start_noisy(encoder: NoisyEncoder, data: Dataset, fitting: Batch, validation: Batch, budget: Budget) -> Notes:
     """Chart x with an autoencoder, find the blocks on that chart with a flow, and teach them to the VAE.
 
     From a random start a VAE keeps whatever chart it finds first, as reconstruction resists a change.
@@ -121,9 +117,7 @@ def _fit_classifier(model: ContentStyleModel, fitting: Batch, validation: Batch,
     counts = fitting["y"].bincount(minlength=len(model.log_shares)) + 0.5
     model.log_shares.copy_((counts / counts.sum()).log())
     with torch.no_grad():
-        fitting, validation = (
-            {"z": model.content(rows["x"]), "y": rows["y"]} for rows in (fitting, validation)
-        )
+        fitting, validation = ({"z": model.content(rows["x"]), "y": rows["y"]} for rows in (fitting, validation))
 
     def network(batch: Batch) -> Batch:
         return {"y": functional.cross_entropy(model.classifier(batch["z"]), batch["y"], reduction="none")}

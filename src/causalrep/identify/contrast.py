@@ -26,16 +26,12 @@ def identify(data: Dataset, settings: ContrastSettings, seed: int) -> Identified
         for restart in range(settings.restarts):
             contrast, history = _train_contrast(data, settings, GRIDS[restart % len(GRIDS)])
             outputs = apply(contrast, data.x).reshape(len(data), -1)
-            for count in range(
-                1, min(settings.max_states, len(np.unique(outputs[~data.validation], axis=0))) + 1
-            ):
+            for count in range(1, min(settings.max_states, len(np.unique(outputs[~data.validation], axis=0))) + 1):
                 clusters = KMeans(count, n_init=2, random_state=seed).fit(outputs[~data.validation])
                 model = StyleStates(contrast, count, outputs.shape[1])
                 model.centres.copy_(torch.from_numpy(clusters.cluster_centers_))
                 candidates.append((_held_out_likelihood(data, clusters.predict(outputs)), model, history))
-    likelihood, model, history = max(
-        candidates, key=lambda found: found[0] - EVIDENCE * len(found[1].centres)
-    )
+    likelihood, model, history = max(candidates, key=lambda found: found[0] - EVIDENCE * len(found[1].centres))
     notes: dict[str, float | str] = {
         "states": len(model.centres),
         "log_likelihood_gain": likelihood - candidates[0][0],

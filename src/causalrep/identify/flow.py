@@ -7,15 +7,13 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from causalrep.core.dataset import Array, Dataset
-from causalrep.core.errors import DataError
+from causalrep.core.dataset import Dataset
 from causalrep.core.latents import Latents
+from causalrep.identify.chart import find_chart
+from causalrep.identify.conditions import too_few_conditions
 from causalrep.identify.diagonalise import joint_diagonaliser
 from causalrep.identify.settings import FlowSettings
-from causalrep.identify.conditions import too_few_conditions
-from causalrep.nn.predictor import Affine
 from causalrep.nn.results import Identified
-from causalrep.nn.supervised import RANK_TOLERANCE
 from causalrep.nn.train import Batch, apply, batches, clearly_lower, row_losses, seeded, train
 from causalrep.nn.unmixing import Unmixing
 
@@ -26,10 +24,10 @@ VARIANCE_FLOOR = 1e-8
 def identify(data: Dataset, settings: FlowSettings, seed: int) -> Identified:
     if not data.classes:
         data = replace(data, y=(data.y - data.y.mean()) / (data.y.std() or 1.0))
-    fitting, validation = batches(data)
+    chart = find_chart(data, settings.latents)
+    fitting, validation = batches(data, tangent=chart.tangents)
     with seeded(seed):
-        chart = principal_chart(data.x[~data.validation], settings.latents)
-        linear = Unmixing(chart, settings.latents, settings.hidden, len(data.classes), len(data.domains))
+        linear = Unmixing(chart.coordinates, settings.latents, settings.hidden, len(data.classes), len(data.domains))
         _solve_linear(linear, data.take(~data.validation))
         curved = copy.deepcopy(linear)
 
@@ -51,23 +49,11 @@ def identify(data: Dataset, settings: FlowSettings, seed: int) -> Identified:
     return Identified(latents, model, history)
 
 
-def principal_chart(x: Array, size: int) -> Affine:
-    """The first `size` principal components of x, whitened. A table's columns are standardised first."""
-    flat = x.reshape(len(x), -1).astype(np.float64)
-    centre = flat.mean(0)
-    spread = np.where(np.ptp(flat, axis=0) > 0, flat.std(0) if x.ndim == 2 else 1.0, np.inf)
-    variances, axes = np.linalg.eigh(np.atleast_2d(np.cov((flat - centre) / spread, rowvar=False)))
-    rank = int((variances > RANK_TOLERANCE**2 * variances[-1]).sum())
-    if rank < size:
-        raise DataError(f"Cannot find {size} latents: x varies in only {rank} directions.")
-    return Affine.of(centre, axes[:, -size:] / np.sqrt(variances[-size:]) / spread[:, None])
-
-
 @torch.no_grad()
 def _solve_linear(model: Unmixing, data: Dataset) -> None:
     """Regress the chart on y in each group, and jointly diagonalise the groups' residual covariances."""
-    chart = apply(model.chart, data.x).astype(np.float64)
-    size, groups = chart.shape[1], len(model.prior)
+    groups, _, size = model.prior.shape
+    chart = apply(model.chart, data.x)[:, :size].astype(np.float64)
     group = data.domain * len(data.classes) + data.y if data.classes else data.domain
     design = np.column_stack([np.ones(len(data)), np.zeros(len(data)) if data.classes else data.y])
     lines, scatters = np.zeros((groups, 2, size)), np.zeros((groups, size, size))
@@ -83,5 +69,5 @@ def _solve_linear(model: Unmixing, data: Dataset) -> None:
     matrix = joint_diagonaliser(covariances, counts)
     matrix /= (chart @ matrix).std(0)
     log_scales = np.log((matrix * (covariances @ matrix)).sum(1)) / 2
-    model.linear.copy_(torch.tensor(matrix))
+    model.linear[:size].copy_(torch.tensor(matrix))
     model.prior.copy_(torch.tensor(np.concatenate([lines @ matrix, log_scales[:, None]], 1)))

@@ -34,9 +34,7 @@ class Budget:
         )
 
 
-def search(
-    data: Dataset, fitting: Batch, validation: Batch, budget: Budget
-) -> tuple[BentFlow, dict[str, float | str]]:
+def search(data: Dataset, fitting: Batch, validation: Batch, budget: Budget) -> tuple[BentFlow, dict[str, float | str]]:
     """The shallowest flow within one standard error of the best, and each depth's validation likelihood.
 
     x must be whitened, with one column per latent.
@@ -59,9 +57,7 @@ def _race(data: Dataset, fitting: Batch, validation: Batch, depth: int, budget: 
     Restarts differ most in which directions they take for content, and that shows early in the likelihood.
     """
     settings = budget.settings
-    model = Candidates(
-        settings.content, settings.style, len(data.classes), len(data.domains), depth, settings.restarts
-    )
+    model = Candidates(settings.content, settings.style, len(data.classes), len(data.domains), depth, settings.restarts)
 
     def fit(batch: Batch) -> Batch:
         return {"likelihood": -model(batch["x"], batch["y"], batch["domain"]).mean(1)}

@@ -4,8 +4,8 @@ import numpy as np
 
 from causalrep.core.dataset import Dataset
 from causalrep.core.latents import Latents
-from causalrep.identify.settings import IVAESettings
 from causalrep.identify.conditions import too_few_conditions
+from causalrep.identify.settings import IVAESettings
 from causalrep.nn.ivae import IVAE
 from causalrep.nn.results import Identified
 from causalrep.nn.train import apply, batches, seeded, train

@@ -22,9 +22,7 @@ def identify(data: Dataset, settings: TwoLevelVAESettings, network: NetworkSetti
     return identified(data, model, history)
 
 
-def untrained(
-    data: Dataset, settings: TwoLevelVAESettings, network: NetworkSettings, seed: int
-) -> Identified:
+def untrained(data: Dataset, settings: TwoLevelVAESettings, network: NetworkSettings, seed: int) -> Identified:
     """The same model at its initial weights: the floor that any recovery has to beat."""
     with seeded(seed):
         model = build_vae(data, settings, network)
@@ -47,7 +45,5 @@ def build_vae(data: Dataset, settings: TwoLevelVAESettings, network: NetworkSett
 def identified(data: Dataset, model: TwoLevelVAE, history: History) -> Identified:
     """The result for a model in evaluation mode."""
     content, style = model.sizes
-    latents = Latents(
-        apply(model.encode, data.x), content=content, warnings=variability_warnings(data, style)
-    )
+    latents = Latents(apply(model.encode, data.x), content=content, warnings=variability_warnings(data, style))
     return Identified(latents, model, history)

@@ -108,15 +108,11 @@ class _GroupMade(nn.Module):
         super().__init__()
         hidden = groups * max(16, size)
         self.inner = MaskedLinear(torch.arange(1, size + 1), hidden, size, random_mask=False, is_output=False)
-        self.outer = MaskedLinear(
-            self.inner.degrees, 2 * size, size, random_mask=False, is_output=True, bias=False
-        )
+        self.outer = MaskedLinear(self.inner.degrees, 2 * size, size, random_mask=False, is_output=True, bias=False)
         nn.init.zeros_(self.outer.weight)
         self.bias = nn.Parameter(torch.tensor([UNIT_SLOPE, 0.0]).repeat(groups, size))
 
     def forward(self, z: Tensor, group: Tensor) -> Tensor:
         groups = len(self.bias)
         hidden = self.inner(z).tanh().unflatten(1, (groups, -1))  # Bounded, so that far rows stay finite.
-        return (
-            self.outer((hidden * functional.one_hot(group, groups)[..., None]).flatten(1)) + self.bias[group]
-        )
+        return self.outer((hidden * functional.one_hot(group, groups)[..., None]).flatten(1)) + self.bias[group]

@@ -22,13 +22,9 @@ def _deconvolutions(shape: list[int], latents: int) -> nn.Sequential:
     for _ in range(3):
         sizes.append([(side + 1) // 2 for side in sizes[-1]])
     height, width = sizes.pop()
-    layers = nn.Sequential(
-        nn.Linear(latents, CHANNELS * height * width), nn.Unflatten(1, (CHANNELS, height, width))
-    )
+    layers = nn.Sequential(nn.Linear(latents, CHANNELS * height * width), nn.Unflatten(1, (CHANNELS, height, width)))
     for (height, width), depth in zip(reversed(sizes), (CHANNELS, CHANNELS, shape[0]), strict=True):
-        layers.extend(
-            [nn.ReLU(), nn.ConvTranspose2d(CHANNELS, depth, 3, 2, 1, (1 - height % 2, 1 - width % 2))]
-        )
+        layers.extend([nn.ReLU(), nn.ConvTranspose2d(CHANNELS, depth, 3, 2, 1, (1 - height % 2, 1 - width % 2))])
     return layers.append(nn.Sigmoid())
 
 
@@ -65,9 +61,7 @@ class IVAE(Storable):
         return _normal(*self.merger(features).chunk(2, 1))
 
     def prior(self, u: Tensor) -> Normal:
-        return _normal(
-            u.new_zeros(()), u.new_zeros(()) if self.log_variance is None else self.log_variance(u)
-        )
+        return _normal(u.new_zeros(()), u.new_zeros(()) if self.log_variance is None else self.log_variance(u))
 
     def encode(self, x: Tensor, y: Tensor, domain: Tensor) -> Tensor:
         return self.posterior(x, self.context(y, domain)).mean

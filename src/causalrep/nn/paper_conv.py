@@ -50,9 +50,7 @@ class PaperConvDecoder(nn.Module):
         start = [max(2, math.ceil(side / 2 ** len(DECODER_CHANNELS))) for side in shape[1:]]
         self.layers = nn.Sequential(nn.Unflatten(1, (latents, 1, 1)), nn.Upsample((start[0], start[1])))
         for inputs, size in itertools.pairwise((latents, *DECODER_CHANNELS)):
-            self.layers.extend(
-                [nn.ConvTranspose2d(inputs, size, 4, 2, 1), nn.BatchNorm2d(size), nn.ReLU(True)]
-            )
+            self.layers.extend([nn.ConvTranspose2d(inputs, size, 4, 2, 1), nn.BatchNorm2d(size), nn.ReLU(True)])
         self.layers.extend([nn.Conv2d(DECODER_CHANNELS[-1], depth, 3, 1, 1), nn.BatchNorm2d(depth)])
 
     def forward(self, z: Tensor) -> Tensor:

@@ -48,8 +48,7 @@ def fit_affine(x: Array, targets: Array) -> Affine:
 class Risk(nn.Module):
     """What a network minimises: here the plain risk. A baseline adds its penalty in a subclass.
 
-    A real y arrives standardised. `keep_last` is for a penalty that trades training accuracy away, which
-    stopping on the validation risk would undo.
+    A real y arrives standardised.
     """
 
     keep_last = False
@@ -66,6 +65,12 @@ class Risk(nn.Module):
 
     def forward(self, batch: Batch) -> Batch:
         return self.plain(batch)
+
+
+class PenalisedRisk(Risk):
+    """Trades training accuracy away on purpose. Stopping on the validation risk would undo that."""
+
+    keep_last = True
 
 
 def fit_network(

@@ -54,8 +54,7 @@ def batches(data: Dataset, **extra: Array) -> tuple[Batch, Batch]:
     y = data.y.astype(np.int64 if data.classes else np.float32)
     columns = {"x": data.x, "y": y, "domain": data.domain, **extra}
     fitting, validation = (
-        {name: tensor(values[rows]) for name, values in columns.items()}
-        for rows in (~data.validation, data.validation)
+        {name: tensor(values[rows]) for name, values in columns.items()} for rows in (~data.validation, data.validation)
     )
     return fitting, validation
 

@@ -40,9 +40,7 @@ def _paired_scatters(scatters: Rows) -> Picture:
 def _block_scatters(scatters: Rows) -> Picture:
     first = next(iter(scatters.values()))
     columns = {"truth": (first["true"], first["blocks"][0])}
-    columns |= {
-        ALIASES.get(name, name): (item["estimated"], item["blocks"][1]) for name, item in scatters.items()
-    }
+    columns |= {ALIASES.get(name, name): (item["estimated"], item["blocks"][1]) for name, item in scatters.items()}
     groups = np.unique(np.column_stack([first["domain"], first["y"]]), axis=0, return_inverse=True)[1]
     figure, axes = panels(2, len(columns), 2.1, 2.1)
     for (top, bottom), (name, (z, split)) in zip(axes.T, columns.items(), strict=True):
@@ -51,9 +49,7 @@ def _block_scatters(scatters: Rows) -> Picture:
             (top, bottom), np.hsplit(np.array(z), [split]), (np.array(first["y"]) * 2, groups), strict=True
         ):
             if block.size:
-                axis.scatter(
-                    block[:, 0], block[:, :2][:, -1], s=4, c=colours % 20, cmap="tab20", vmin=0, vmax=19
-                )
+                axis.scatter(block[:, 0], block[:, :2][:, -1], s=4, c=colours % 20, cmap="tab20", vmin=0, vmax=19)
     axes[0, 0].set_ylabel("content")
     axes[1, 0].set_ylabel("style")
     caption = "After the content/style paper's Figure 3. Content is coloured by class, and style by class and domain."
@@ -114,9 +110,7 @@ def energies(rows: Rows) -> Iterator[Picture]:
         figure.colorbar(axis.contourf(span, span, grid, 14, cmap="viridis"), format="%.1f")
         axis.set(xlabel="true cause", ylabel="true child")
         axis.set_title(name, fontsize=10)
-    caption = (
-        "Φ(g(z)) as the true latents vary (ICRL, Appendix G.3). Upright bands mean that Φ ignores the child."
-    )
+    caption = "Φ(g(z)) as the true latents vary (ICRL, Appendix G.3). Upright bands mean that Φ ignores the child."
     yield picture(figure, "Energy plots", caption)
 
 
@@ -143,16 +137,12 @@ def style_swaps(rows: Rows) -> Iterator[Picture]:
         figure, [[axis]] = panels(1, 1, 4.6, 4.6)
         axis.imshow(np.vstack([np.hstack(line) for line in lines]), interpolation="nearest")
         axis.axis("off")
-        caption = (
-            "Each cell is decoded from the content of the picture at its left and the style of the one above."
-        )
+        caption = "Each cell is decoded from the content of the picture at its left and the style of the one above."
         yield picture(figure, f"{name}: swapping style", caption)
 
 
 def _rgb(images: list[Any]) -> Array:
     """(n, height, width, 3) with a white border. One channel is grey, and a missing third is black."""
     pixels = np.array(images).transpose(0, 2, 3, 1).clip(0, 255)
-    pixels = (
-        np.repeat(pixels, 3, 3) if pixels.shape[3] == 1 else np.pad(pixels, [(0, 0)] * 3 + [(0, 1)])[..., :3]
-    )
+    pixels = np.repeat(pixels, 3, 3) if pixels.shape[3] == 1 else np.pad(pixels, [(0, 0)] * 3 + [(0, 1)])[..., :3]
     return np.pad(pixels, [(0, 0), (1, 1), (1, 1), (0, 0)], constant_values=255).astype(np.uint8)

@@ -54,9 +54,7 @@ def _section(metrics_path: Path, details_path: Path) -> Section:
             for name, row in rows.items()
             for text, count in row["warnings"]
         ],
-        pictures=list(score_figures.sweep_lines(metrics, details))
-        if details["sweep"]
-        else _pictures(metrics, rows),
+        pictures=list(score_figures.sweep_lines(metrics, details)) if details["sweep"] else _pictures(metrics, rows),
         evidence=[table for table in (*evidence, tables.choices_table(rows)) if table.rows],
     )
 

@@ -57,21 +57,15 @@ def sweep_lines(metrics: Metrics, details: dict[str, Any]) -> Iterator[Picture]:
     for name, row in details["rows"].items():
         if not row["rule"]:
             lines[row["method"]].append(metrics[name])
-    shown = [
-        name for name in ("r2", "mcc", main_metric(metrics)) if any(name in row for row in metrics.values())
-    ]
+    shown = [name for name in ("r2", "mcc", main_metric(metrics)) if any(name in row for row in metrics.values())]
     figure, [axes] = panels(1, len(shown), 3.8, 3.4)
     handles = {}
     for axis, metric in zip(axes, shown, strict=True):
         for index, (method, rows) in enumerate(lines.items()):
             if metric in rows[0]:
                 mean, std = (np.array([row[metric]["test"][key] for row in rows]) for key in ("mean", "std"))
-                handles[ALIASES.get(method, method)] = axis.plot(points, mean, marker="o", color=f"C{index}")[
-                    0
-                ]
+                handles[ALIASES.get(method, method)] = axis.plot(points, mean, marker="o", color=f"C{index}")[0]
                 axis.fill_between(points, mean - std, mean + std, alpha=0.1, color=f"C{index}")
         axis.set_title(RECOVERY.get(metric, f"test {metric}"), fontsize=10)
     figure.legend(handles.values(), handles, loc="outside lower center", ncols=4, frameon=False)
-    yield picture(
-        figure, "The sweep", "After the content/style paper's Figure 5. A band is ± one standard deviation."
-    )
+    yield picture(figure, "The sweep", "After the content/style paper's Figure 5. A band is ± one standard deviation.")

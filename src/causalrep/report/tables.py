@@ -56,9 +56,7 @@ def prediction_table(metrics: Metrics) -> Table:
     )
     for name, row in metrics.items():
         cells = [_cell(row[metric].get(split), metric) for split in splits]
-        table.rows.append(
-            (_style(row), [name, row["selection"], *cells, _interval(row[metric]["test"], metric)])
-        )
+        table.rows.append((_style(row), [name, row["selection"], *cells, _interval(row[metric]["test"], metric)]))
     return table
 
 
@@ -80,18 +78,14 @@ def published_tables(study: str, metrics: Metrics) -> list[Table]:
 
 def _beside(entry: dict[str, Any], metrics: Metrics) -> Table:
     metric = main_metric(metrics)
-    table = Table(
-        f"Ours beside the published figures: {entry['source']}", ["Method", "Chosen on", *entry["splits"]]
-    )
+    table = Table(f"Ours beside the published figures: {entry['source']}", ["Method", "Chosen on", *entry["splits"]])
     for printed in entry["rows"]:
         cells = [" ± ".join(f"{part:,.2f}" for part in value) for value in printed["values"]]
         table.rows.append(("published", [f"{printed['name']} (published)", "as in the paper", *cells]))
         for name in (name for name in printed["ours"] if name in metrics):
             row = metrics[name]
             cells = [
-                _cell(row[split]["test"], split)
-                if split in RECOVERY
-                else _cell(row[metric].get(split), metric)
+                _cell(row[split]["test"], split) if split in RECOVERY else _cell(row[metric].get(split), metric)
                 for split in entry["splits"]
             ]
             table.rows.append((_style(row), [name, row["selection"], *cells]))
@@ -100,7 +94,9 @@ def _beside(entry: dict[str, Any], metrics: Metrics) -> Table:
 
 def verdict_table(name: str, details: dict[str, Any]) -> Table:
     causes = details["causes"]
-    note = f"Each test shows its corrected p-value and its effect size, on {causes['rows']:,} rows; ✱ marks a dependence."
+    note = (
+        f"Each test shows its corrected p-value and its effect size, on {causes['rows']:,} rows; ✱ marks a dependence."
+    )
     for test, evidence in causes["joint"].items():
         note += f" The kept latents together, {test}: {_evidence(evidence)}."
     header = [
@@ -123,11 +119,7 @@ def verdict_table(name: str, details: dict[str, Any]) -> Table:
 
 
 def _evidence(evidence: dict[str, Any] | None) -> str:
-    return (
-        f"{evidence['p_value']:.1g} / {evidence['effect']:.2f}{' ✱' * evidence['dependent']}"
-        if evidence
-        else "–"
-    )
+    return f"{evidence['p_value']:.1g} / {evidence['effect']:.2f}{' ✱' * evidence['dependent']}" if evidence else "–"
 
 
 def choices_table(rows: dict[str, dict[str, Any]]) -> Table:

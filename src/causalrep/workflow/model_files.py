@@ -28,9 +28,7 @@ def read_identified(folder: Path) -> Identified:
     return Identified(read_latents(folder), load_model(folder / "model"), history, weights)
 
 
-def write_fitted(
-    fitted: Fitted, study: Study, run: Run, data: Dataset, folder: Path, oracle: bool = False
-) -> None:
+def write_fitted(fitted: Fitted, study: Study, run: Run, data: Dataset, folder: Path, oracle: bool = False) -> None:
     """Store the model with its error on the validation rows of `data`, or else on the domain left out."""
     if run.left_out:
         whole = Run(run.method, run.point, run.seed).data(study, oracle)
@@ -42,6 +40,4 @@ def write_fitted(
     save_model(fitted.model, folder / "model")
     record = {"validation_error": float(error), "oracle": oracle, "content": fitted.content}
     curve = fitted.history.curve
-    write_json(
-        folder / "fit.json", record | {"warnings": fitted.warnings, "notes": fitted.notes, "curve": curve}
-    )
+    write_json(folder / "fit.json", record | {"warnings": fitted.warnings, "notes": fitted.notes, "curve": curve})

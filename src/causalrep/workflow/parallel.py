@@ -61,9 +61,7 @@ def _completed(function: Callable[[Job], Result], jobs: Sequence[Job]) -> Iterat
             futures = {pool.submit(_run, function, job): index for index, job in enumerate(jobs)}
             yield from ((futures[future], future.result()) for future in as_completed(futures))
         except BrokenProcessPool:
-            raise CausalrepError(
-                "A worker was killed, perhaps for memory. Lower CAUSALREP_WORKERS."
-            ) from None
+            raise CausalrepError("A worker was killed, perhaps for memory. Lower CAUSALREP_WORKERS.") from None
         except BaseException:
             for worker in set(multiprocessing.active_children()) - others:
                 worker.terminate()  # Or the error would wait for every run that is under way.

@@ -32,9 +32,7 @@ def write_results(study: Study, results: Sequence[Scored]) -> None:
 def _metrics(seeds: list[Scored], results: Sequence[Scored]) -> dict[str, Any]:
     first = seeds[0]
     erm = [
-        other
-        for other in results
-        if (other.run.method, other.run.point, other.rule) == ("erm", first.run.point, "")
+        other for other in results if (other.run.method, other.run.point, other.rule) == ("erm", first.run.point, "")
     ]
     reference = None if erm[0] is first else [other.scores for other in erm]
     return summarise([scored.scores for scored in seeds], first.selection, reference)

@@ -75,9 +75,7 @@ def first_runs(study: Study, methods: Iterable[str]) -> list[Run]:
     ]
 
 
-def map_phase(
-    step: Callable[[Study, Path, Run], list[str]], study: Study, kind: str, runs: Sequence[Run]
-) -> None:
+def map_phase(step: Callable[[Study, Path, Run], list[str]], study: Study, kind: str, runs: Sequence[Run]) -> None:
     """Fill the study's folder of this `kind`. `step` writes one run below it and returns its warnings."""
     with atomic(study.folder(kind)) as folder:
         warnings = map_runs(partial(step, study, folder), runs, f"{study.name} {kind}")

@@ -80,9 +80,7 @@ def _score_method(folder: Path, runs: list[Run], unseen: Unseen, oracle: bool) -
         chosen["oracle"] = select_by_oracle([test_errors(run) for run in whole])
     for rule, (index, errors) in chosen.items():
         run = whole[index]
-        yield _score_run(
-            run, rule, load_model(folder / run.path / "model"), records[run.path], errors, unseen
-        )
+        yield _score_run(run, rule, load_model(folder / run.path / "model"), records[run.path], errors, unseen)
 
 
 def _errors(model: Any, sample: Sample, oracle_view: bool) -> Array:
@@ -140,7 +138,5 @@ def _add_recovery(scored: Scored, z: Array, content: int, kept: list[int] | None
     elif unseen.content == 0:
         scored.details["shortcut"] = exhibits.shortcut_shares(held.z, z)
     else:
-        scored.details["scatter"] = exhibits.scatter(
-            held.z, unseen.content, z, content, held.y, unseen.domain
-        )
+        scored.details["scatter"] = exhibits.scatter(held.z, unseen.content, z, content, held.y, unseen.domain)
     scored.scores |= {name: {"test": value} for name, value in scores.items()}

@@ -41,9 +41,7 @@ class _UniqueKeyLoader(yaml.SafeLoader):
         names = [key.value for key, _ in node.value]
         for index, (key, _) in enumerate(node.value):
             if key.value in names[:index]:
-                raise ConfigError(
-                    f"{PARAMS}, line {key.start_mark.line + 1}: the key '{key.value}' is given twice."
-                )
+                raise ConfigError(f"{PARAMS}, line {key.start_mark.line + 1}: the key '{key.value}' is given twice.")
         return super().construct_mapping(node, deep)
 
 
@@ -85,9 +83,7 @@ class Study:
         swept = self.runs.sweep[point].get(section, {}) if point else {}
         return merge(merge(self.defaults.get(section, {}), self.entry[section]), swept)
 
-    def settings(
-        self, section: str, kind: type[S], point: str = "", candidate: Mapping[str, Any] | None = None
-    ) -> S:
+    def settings(self, section: str, kind: type[S], point: str = "", candidate: Mapping[str, Any] | None = None) -> S:
         values = merge(self.values(section, point), candidate or {})
         values.pop("candidates", None)
         return parse(kind, values, f"studies.{self.name}.{section}")

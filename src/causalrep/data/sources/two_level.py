@@ -72,9 +72,7 @@ def build(options: Options, seed: int) -> Benchmark:
     )
 
 
-def _draw(
-    options: Options, seed: int, split: int, domain: int, rows: int
-) -> tuple[Array, Array, np.random.Generator]:
+def _draw(options: Options, seed: int, split: int, domain: int, rows: int) -> tuple[Array, Array, np.random.Generator]:
     """z and y of `rows` rows per class in random order, and the stream that drew them."""
     content = _moments(np.random.default_rng([seed, CONTENT]), options.classes, options.content)
     style = _moments(np.random.default_rng([seed, STYLE, domain]), options.classes, options.style)

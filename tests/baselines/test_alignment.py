@@ -1,0 +1,94 @@
+"""Baselines that act on features or inputs."""
+
+import numpy as np
+import pytest
+import torch
+from sklearn.linear_model import LogisticRegression
+
+from causalrep.baselines import coral, dann, erm, mixup, mmd, mmd_aae
+from causalrep.baselines._penalties import between_domains, reverse_gradient, squared_mmd
+from causalrep.core.config import NetworkSettings
+from causalrep.core.errors import ConfigError
+from causalrep.nn.predictor import Network
+from causalrep.nn.train import apply, batches, seeded, train
+
+
+@pytest.fixture
+def marked(table):
+    """The first column gives y. The second gives only the domain."""
+    rng, domain = np.random.default_rng(100), np.arange(2000) % 2
+    x = np.column_stack([rng.normal(size=2000), 4 * domain + rng.normal(size=2000)])
+    return table(x, (x[:, 0] + 0.5 * rng.normal(size=2000) > 0).astype(int), domain)
+
+
+def domain_gap(fitted, data):
+    """The distance between the domains' mean features, in units of the features' spread."""
+    features = apply(fitted.model.features, data.x)
+    return np.linalg.norm(features[data.domain == 0].mean(0) - features[data.domain == 1].mean(0)) / np.linalg.norm(
+        features.std(0)
+    )
+
+
+@pytest.mark.parametrize(
+    ("module", "options"),
+    [
+        (coral, coral.Options(penalty=10)),
+        (mmd, mmd.Options(penalty=10)),
+        (dann, dann.Options()),
+        (mmd_aae, mmd_aae.Options(mmd=10)),
+    ],
+)
+def test_alignment_takes_the_domain_out_of_the_features_and_keeps_the_label(marked, budget, module, options):
+    plain, aligned = erm.fit(marked, None, budget(), 100), module.fit(marked, options, budget(), 100)
+    assert domain_gap(aligned, marked) < domain_gap(plain, marked) / 2
+    best = LogisticRegression().fit(marked.x, marked.y).score(marked.x, marked.y)
+    assert (apply(aligned.model, marked.x).argmax(1) == marked.y).mean() > best - 0.02
+
+
+def test_alignment_of_a_linear_model_is_refused(marked, budget):
+    with pytest.raises(ConfigError, match="hidden may not be empty"):
+        coral.fit(marked, coral.Options(), budget(hidden=[]), 100)
+
+
+def test_coral_sees_means_and_covariances_and_mmd_sees_shape_as_well():
+    signs = torch.tensor([-1.0, 1] * 400)[:, None]
+    spiked = torch.tensor([-2.0, 0, 0, 0, 0, 0, 0, 2] * 100)[:, None]  # The same mean and variance.
+    assert coral.moment_gap(signs, 2 * signs + 1).item() == pytest.approx(1 + 3**2, rel=0.01)
+    assert coral.moment_gap(signs, spiked).item() == pytest.approx(0, abs=1e-6)
+    assert squared_mmd(signs, signs).item() == pytest.approx(0, abs=1e-5)
+    assert squared_mmd(signs, spiked) > 0.1
+
+
+def test_a_batch_with_one_usable_domain_has_no_gap():
+    assert between_domains(coral.moment_gap, torch.eye(3), torch.tensor([0, 0, 1])) == 0
+
+
+def test_a_reversed_gradient_keeps_the_value():
+    value = torch.tensor(3.0, requires_grad=True)
+    passed = reverse_gradient(value, 0.5)
+    assert (passed.item(), torch.autograd.grad(passed, value)[0].item()) == (3, -0.5)
+
+
+def test_the_adversarial_autoencoder_learns_to_rebuild_its_input(marked, budget):
+    with seeded(100):
+        loss = mmd_aae.AutoencodedRisk(
+            Network.around(marked.x, 2, NetworkSettings()), mmd_aae.Options(mmd=0, reconstruction=1)
+        )
+        rows = batches(marked)
+        train(loss, loss, *rows, budget().train, keep_last=True)
+        assert loss(rows[1])["reconstruction"].mean() < 0.1
+
+
+def test_mixup_draws_a_straight_line_between_two_domains_where_erm_draws_a_step(table, budget):
+    side = np.arange(400) % 2
+    data, between = table(side[:, None], side, side), np.array([[0.25], [0.75]])
+    blended, plain = mixup.fit(data, mixup.Options(alpha=1), budget(400), 100), erm.fit(data, None, budget(400), 100)
+    chances = [torch.tensor(apply(fitted.model, between)).softmax(1)[:, 1].tolist() for fitted in (blended, plain)]
+    assert chances[0] == pytest.approx([0.25, 0.75], abs=0.1)
+    assert chances[1] == pytest.approx([0, 1], abs=0.05)
+
+
+def test_every_mixup_partner_is_from_another_domain():
+    domain = torch.tensor([0] * 20 + [1, 2])
+    with seeded(100):
+        assert (domain[mixup.partners(domain)] != domain).all()

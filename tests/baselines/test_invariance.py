@@ -1,0 +1,135 @@
+"""Baselines that weigh the domains' risks, each on a case whose answer is known and is not ERM's."""
+
+import numpy as np
+import pytest
+import torch
+
+from causalrep.baselines import (
+    constant,
+    erm,
+    erm_guarded,
+    erm_single,
+    f_irm_game,
+    group_dro,
+    icp,
+    irm,
+    min_max,
+    v_irm_game,
+    vrex,
+)
+from causalrep.baselines._game import Game, GameOptions
+from causalrep.core.config import NetworkSettings, TrainSettings
+from causalrep.core.errors import ConfigError
+from causalrep.nn.predictor import Network
+from causalrep.nn.supervised import prediction_loss
+from causalrep.nn.train import apply, batches, seeded
+
+
+@pytest.fixture
+def lopsided(table):
+    """x says nothing; y is 0 in a large domain and 1 in one a quarter its size. ERM gives 0.2, equal risks 0.5."""
+    domain = (np.arange(1000) >= 800).astype(int)
+    return table(np.zeros((1000, 1)), domain.astype(float), domain)
+
+
+@pytest.mark.parametrize(
+    ("module", "options", "expected"),
+    [
+        (constant, None, 0.2),
+        (erm, None, 0.2),
+        (erm_single, erm_single.Options(domain=2), 1.0),
+        (min_max, None, 0.5),
+        (group_dro, group_dro.Options(step_size=0.05), 0.5),
+    ],
+)
+def test_the_prediction_is_the_one_that_the_weighting_of_domains_implies(lopsided, budget, module, options, expected):
+    model = module.fit(lopsided, options, budget(400, hidden=[]), 100).model
+    assert apply(model, lopsided.x[:1]).item() == pytest.approx(expected, abs=0.05)
+
+
+def test_a_domain_that_is_not_there_is_refused(lopsided, budget):
+    with pytest.raises(ConfigError, match="domain is 3, but there are 2"):
+        erm_single.fit(lopsided, erm_single.Options(domain=3), budget(), 100)
+
+
+def test_the_guarded_erm_stays_near_the_constant_where_erm_explodes(structural, budget, mse):
+    benchmark, data = structural(sigma_2=1)
+    plain, guarded = (module.fit(data, None, budget(), 100).model for module in (erm, erm_guarded))
+    far = benchmark.test["sigma_100"]
+    assert mse(guarded, far) < 1.15 * far.y.var() < mse(plain, far) / 2
+
+
+@pytest.fixture
+def two_bits(table):
+    """A stable bit that agrees with y 75% of the time, and a shortcut that does 95% or 70%."""
+    rng = np.random.default_rng(100)
+    y, domain = rng.integers(0, 2, 10_000), np.arange(10_000) % 2
+    bits = [y ^ (rng.random(len(y)) < flip) for flip in (0.25, np.array([0.05, 0.3])[domain])]
+    return table(np.column_stack(bits), y, domain)
+
+
+def reliance(fitted):
+    """The change in log-odds that the shortcut makes, over that which the stable bit makes."""
+    odds = np.diff(apply(fitted.model, np.array([[0.0, 0], [1, 0], [0, 1]])))[:, 0]
+    return (odds[2] - odds[0]) / (odds[1] - odds[0])
+
+
+@pytest.mark.parametrize(
+    ("module", "options"),
+    [(irm, irm.Options(penalty=10_000, warmup=50, unbiased=False)), (vrex, vrex.Options(penalty=1000, warmup=50))],
+)
+def test_a_penalty_drops_the_shortcut_that_erm_prefers(two_bits, budget, module, options):
+    predictor = budget(400, hidden=[], batch_size=8000, learning_rate=0.05)
+    assert reliance(erm.fit(two_bits, None, predictor, 100)) > 1.2
+    assert abs(reliance(module.fit(two_bits, options, predictor, 100))) < 0.4
+
+
+@pytest.mark.parametrize("y", [torch.tensor([0, 1, 1]), torch.tensor([[0.5, 1], [2, 0], [-1, 3]])])
+def test_irms_slope_in_closed_form_matches_autograd(y):
+    outputs, scale = torch.tensor([[1.0, -2], [0.3, 0.4], [2, 1]]), torch.ones(3, 1, requires_grad=True)
+    (expected,) = torch.autograd.grad(prediction_loss(outputs * scale, y).sum(), scale)
+    torch.testing.assert_close(irm.scale_slopes(outputs, y), expected[:, 0])
+
+
+def test_icp_keeps_the_parent_when_the_domains_shift_it_and_finds_none_when_they_do_not(table, structural, budget):
+    rng, domain = np.random.default_rng(100), np.arange(2000) % 2
+    parent = rng.normal(size=2000) * (1 + domain)
+    y = parent + rng.normal(size=2000)
+    data = table(np.column_stack([y + rng.normal(size=2000) * (0.2 + domain), parent]), y, domain)
+    model = icp.fit(data, icp.Options(), budget(), 100).model
+    assert model.matrix[:, 0].tolist() == pytest.approx([0, 1], abs=0.05)
+    assert "no cause" in icp.fit(structural(mixing="identity")[1], icp.Options(), budget(), 100).warnings[0]
+
+
+@pytest.mark.parametrize("shared", [False, True])
+def test_each_turn_moves_one_network_and_a_player_learns_from_its_own_domain_alone(lopsided, shared):
+    with seeded(100):
+        networks = [Network.around(lopsided.x, 1, NetworkSettings(hidden=[])) for _ in range(2 + shared)]
+    for network in networks:
+        torch.nn.init.zeros_(network.head.bias)
+        torch.nn.init.ones_(network.head.weight)
+    game = Game(lopsided, GameOptions(), networks[:2], networks[2] if shared else None)
+    for mover, slope in enumerate([0.5, -2, 0][: len(networks)]):  # From 0.2 towards y = 0, y = 1, and the mean.
+        game.model.zero_grad()
+        game.turn(batches(lopsided)[0])["risk"].backward()
+        assert [network.head.bias.grad is not None for network in networks] == [
+            index == mover for index in range(len(networks))
+        ]
+        assert networks[mover].head.bias.grad.item() == pytest.approx(slope, abs=1e-4)
+
+
+@pytest.mark.parametrize("module", [f_irm_game, v_irm_game])
+def test_play_stops_once_accuracy_is_below_the_bar_but_not_before_the_warm_up(two_bits, budget, module):
+    early, never = (module.fit(two_bits, module.Options(stop_below=bar, warmup=20), budget(60), 100) for bar in (1, 0))
+    assert (early.notes["steps"], never.notes["steps"]) == (21, 60)
+
+
+def test_players_whose_domains_disagree_on_a_slope_pull_against_each_other(table):
+    """The slope is 2 in a large domain and 0 in a small one."""
+    x, domain = np.random.default_rng(100).normal(size=(2000, 1)), (np.arange(2000) >= 1800).astype(int)
+    data = table(x, 2 * x[:, 0] * (1 - domain), domain)
+    with seeded(100):
+        players = [Network.around(data.x, 1, NetworkSettings(hidden=[])) for _ in range(2)]
+        Game(data, GameOptions(), players, None).play(TrainSettings(epochs=1, min_steps=400, learning_rate=0.03))
+    first, second = (np.diff(apply(player, np.array([[0.0], [1]]))[:, 0]).item() for player in players)
+    assert first > 2 and second < 0  # Each overshoots its own slope, to cancel the other.

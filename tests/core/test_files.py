@@ -1,0 +1,37 @@
+import numpy as np
+import pytest
+
+from causalrep.core.errors import DataError, DivergedError
+from causalrep.core.files import atomic, read_arrays, write_arrays, write_json, write_text
+
+
+def test_a_failed_write_leaves_the_old_folder_and_no_scratch(tmp_path):
+    write_text(tmp_path / "out" / "a", "old")
+    with pytest.raises(KeyboardInterrupt), atomic(tmp_path / "out") as scratch:
+        write_text(scratch / "a", "new")
+        raise KeyboardInterrupt
+    assert [path.name for path in tmp_path.iterdir()] == ["out"]
+    assert (tmp_path / "out" / "a").read_text() == "old"
+
+
+def test_a_finished_folder_replaces_the_old_one_whole(tmp_path):
+    write_text(tmp_path / "out" / "stale", "")
+    with atomic(tmp_path / "out") as scratch:
+        write_text(scratch / "fresh", "")
+    assert sorted(path.name for path in tmp_path.rglob("*")) == ["fresh", "out"]
+
+
+def test_nan_never_reaches_a_json_file(tmp_path):
+    with pytest.raises(DivergedError, match=r"metrics\.json"):
+        write_json(tmp_path / "metrics.json", {"mse": float("nan")})
+    assert not list(tmp_path.iterdir())
+
+
+def test_arrays_come_back_as_written_and_half_a_file_is_named(tmp_path):
+    path, values = tmp_path / "a.npz", np.arange(500.0)
+    write_arrays(path, {"x": values})
+    assert list(read_arrays(path)) == ["x"]
+    np.testing.assert_array_equal(read_arrays(path)["x"], values)
+    path.write_bytes(path.read_bytes()[:300])
+    with pytest.raises(DataError, match=r"a\.npz"):
+        read_arrays(path)

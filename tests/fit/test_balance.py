@@ -1,0 +1,79 @@
+"""`balanced` through all three phases, on grey pictures whose shortcut is a patch, not a colour."""
+
+import numpy as np
+import pytest
+
+from causalrep.core.config import parse
+from causalrep.core.errors import DataError
+from causalrep.discover.phase import discover
+from causalrep.discover.settings import DiscoverSettings
+from causalrep.fit.phase import fit
+from causalrep.fit.settings import FitSettings
+from causalrep.identify.phase import identify
+from causalrep.identify.settings import IdentifySettings
+from causalrep.nn.supervised import fit_network
+from causalrep.nn.train import apply
+
+CORNERS = [np.s_[:2, :2], np.s_[:2, -2:], np.s_[-2:, :2]]
+SHAPES = [np.s_[5:7, 3:9], np.s_[3:9, 5:7], np.s_[4:8, 4:8]]
+
+
+def pictures(agreements, seed, rows=1500):
+    """Three shapes, labelled rightly 80% of the time. The patch's corner names the label at each domain's rate."""
+    rng = np.random.default_rng(seed)
+    domain = np.repeat(np.arange(len(agreements)), rows)
+
+    def noisy(values, agreement):
+        return np.where(rng.random(len(domain)) < agreement, values, (values + rng.integers(1, 3, len(domain))) % 3)
+
+    shape = rng.integers(0, 3, len(domain))
+    y = noisy(shape, 0.8)
+    corner = noisy(y, np.array(agreements)[domain])
+    x = 0.3 * rng.random((len(domain), 1, 12, 12))
+    for image, drawn, patch in zip(x, shape, corner, strict=True):
+        image[0][SHAPES[drawn]] += 0.5
+        image[0][CORNERS[patch]] = 1
+    return x, y, domain
+
+
+@pytest.fixture
+def predictor(budget):
+    return budget(200, network={"channels": [8, 16]}, batch_size=128, learning_rate=0.005)
+
+
+def phases(data, predictor, names=("contrast", "style", "balanced"), **settings):
+    identified = identify(names[0], data, parse(IdentifySettings, settings), predictor, 100)
+    causes = discover(names[1], identified.latents, data, DiscoverSettings(), 100)
+    return identified, causes, fit(names[2], data, identified, causes, FitSettings(), predictor, 100)
+
+
+def accuracy(fitted, agreement):
+    x, y, _ = pictures([agreement], 101, 3000)
+    return (apply(fitted.model, x).argmax(1) == y).mean()
+
+
+def test_a_corner_patch_over_three_classes_and_three_domains_is_found_and_removed(table, predictor):
+    data = table(*pictures([0.98, 0.9, 0.75], 100))
+    identified, causes, fitted = phases(data, predictor)
+    assert identified.latents.notes["states"] == 3
+    assert causes.kept == []
+    assert accuracy(fitted, 0.05) > 0.76
+    assert accuracy(fit_network(data, predictor, 100), 0.05) < 0.35
+
+
+def test_with_no_shortcut_it_says_so_and_is_within_a_point_of_erm(table, predictor):
+    data = table(*pictures([1 / 3] * 3, 100))
+    _, causes, fitted = phases(data, predictor)
+    assert any("no shortcut" in warning.lower() for warning in causes.warnings)
+    assert accuracy(fitted, 1 / 3) == pytest.approx(accuracy(fit_network(data, predictor, 100), 1 / 3), abs=0.01)
+
+
+def test_the_anchored_content_style_model_removes_the_patch_too(table, predictor):
+    data = table(*pictures([0.98, 0.9, 0.75], 100))
+    *_, fitted = phases(data, predictor, ("content_style", "content", "adopt"), two_level_vae={"content": 4})
+    assert accuracy(fitted, 0.05) > 0.72
+
+
+def test_a_real_target_is_refused(structural, predictor):
+    with pytest.raises(DataError, match="needs a categorical target"):
+        phases(structural()[1], predictor)

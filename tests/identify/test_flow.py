@@ -1,0 +1,56 @@
+import numpy as np
+import pytest
+
+from causalrep.core.config import parse
+from causalrep.core.errors import DataError
+from causalrep.evaluate.recovery import mcc
+from causalrep.identify import flow, ivae
+from causalrep.identify.conditions import too_few_conditions
+from causalrep.identify.diagonalise import joint_diagonaliser
+from causalrep.identify.settings import FlowSettings, IVAESettings
+
+
+def truth(benchmark):
+    return np.concatenate([sample.z for sample in benchmark.train.values()])
+
+
+@pytest.mark.parametrize(("mixing", "linear", "least"), [("linear", True, 0.995), ("nonlinear", False, 0.98)])
+def test_the_latents_are_recovered_by_the_simplest_model_that_fits(structural, mixing, linear, least):
+    benchmark, data = structural(mixing=mixing, slope=0.2, sigma_2=1)
+    latents = flow.identify(data, FlowSettings(), 100).latents
+    assert latents.linear == linear
+    assert mcc(truth(benchmark), latents.z) > least
+
+
+@pytest.mark.parametrize("options", [{"sigma_2": 0}, {"sigma_2": 1, "binary": True}], ids=str)
+def test_the_cause_is_recovered_when_it_equals_y_or_y_is_a_label(structural, options):
+    benchmark, data = structural(**options)
+    assert mcc(truth(benchmark)[:, :1], flow.identify(data, FlowSettings(), 100).latents.z) > 0.995
+
+
+def test_more_latents_than_x_has_directions_are_refused(structural):
+    with pytest.raises(DataError, match="Cannot find 3 latents: x varies in only 2 directions"):
+        flow.identify(structural()[1], FlowSettings(latents=3), 100)
+
+
+def test_joint_diagonalisation_undoes_a_mixing_that_no_single_group_reveals():
+    mixing = np.random.default_rng(100).normal(size=(4, 4))
+    variances = np.array([[1, 1, 1, 1], [4, 4, 1, 1], [4, 1, 4, 1], [1, 1, 1, 1]])
+    covariances = np.stack([mixing.T @ np.diag(row) @ mixing for row in variances])
+    product = np.abs(mixing @ joint_diagonaliser(covariances, np.ones(4)))
+    assert np.sort(product / product.max(0), axis=0)[-2].max() < 0.01
+
+
+def test_two_labels_in_two_domains_are_too_few_for_four_latents_but_not_for_three(structural):
+    _, data = structural(binary=True)
+    assert "needs 5 distinct (y, domain) values, and the data has 4" in too_few_conditions(data, 4, 1)[0]
+    assert too_few_conditions(data, 3, 1) == []
+
+
+def test_an_ivae_with_a_latent_to_spare_spans_the_truth_and_marks_the_spare_one(structural):
+    benchmark, data = structural(sigma_2=1)
+    settings = parse(IVAESettings, {"latents": 3, "hidden": [], "decoder_variance": 0.5})
+    latents = ivae.identify(data, settings, 100).latents
+    assert len(latents.collapsed) == 1
+    live = np.column_stack([np.delete(latents.z, latents.collapsed, 1), np.ones(len(data))])
+    assert (np.linalg.lstsq(live, truth(benchmark))[1] / len(data) < 0.05).all()
