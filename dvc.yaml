@@ -26,6 +26,7 @@ stages:
       - src/causalrep/discover/settings.py
       - src/causalrep/evaluate/settings.py
       - src/causalrep/fit/settings.py
+      - src/causalrep/identify/content_style_settings.py
       - src/causalrep/identify/settings.py
       - src/causalrep/nn
       - src/causalrep/workflow/baseline_entry.py
@@ -57,7 +58,14 @@ stages:
         - data/raw/${item.download}
         - stages/data.py
         - src/causalrep/core
-        - src/causalrep/data
+        - src/causalrep/data/benchmark.py
+        - src/causalrep/data/build.py
+        - src/causalrep/data/colouring.py
+        - src/causalrep/data/idx.py
+        - src/causalrep/data/mixing.py
+        - src/causalrep/data/sources
+        - src/causalrep/data/splits.py
+        - src/causalrep/data/storage.py
         - src/causalrep/workflow/parallel.py
         - src/causalrep/workflow/stage.py
         - src/causalrep/workflow/study.py
@@ -171,7 +179,6 @@ stages:
         - src/causalrep/nn
         - src/causalrep/workflow/baseline_entry.py
         - src/causalrep/workflow/latent_files.py
-        - src/causalrep/workflow/methods.py
         - src/causalrep/workflow/model_files.py
         - src/causalrep/workflow/parallel.py
         - src/causalrep/workflow/runs.py

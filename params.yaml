@@ -44,7 +44,7 @@ defaults:
       alpha: 1.0
       beta: 0.1
       style_flow: spline      # or sigmoidal
-      train: {epochs: 50, batch_size: 512, learning_rate: 0.002, weight_decay: 0.0001}
+      train: {epochs: 50, min_steps: 1000, batch_size: 512, learning_rate: 0.002, weight_decay: 0.0001}
     content_style:            # content_style on vectors
       content: 2
       style: 2
@@ -106,7 +106,9 @@ studies:
     methods: [content_style, content_style_paper, untrained]
     baselines: {constant: {}, erm: {}, oracle@content: {}}
     predictor: {}
-    identify: {content_style: {depths: [0, 2], steps: 400}}
+    identify:
+      content_style: {depths: [0, 2], steps: 400}
+      two_level_vae: {train: {min_steps: 400}}
     discover: {}
     fit: {}
     evaluate: {}
@@ -268,8 +270,8 @@ studies:
       constant: {}
       erm: {}
       oracle@content: {}
-      svae: {}
-      lacim: {}
+      svae: {predictor: {train: {epochs: 50, batch_size: 512, learning_rate: 0.002}}}   # as content_style_paper
+      lacim: {predictor: {train: {epochs: 50, batch_size: 512, learning_rate: 0.002}}}
       irm: {candidates: [{penalty: 1}, {penalty: 100}]}
       coral: {}
       mmd: {}
@@ -346,7 +348,7 @@ studies:
       erm_single@1: {domain: 1}
       erm_single@2: {domain: 2}
       min_max: {}
-      irm: {}
+      irm: {candidates: [{penalty: 100}, {penalty: 10000}]}
       f_irm_game: {predictor: {train: {batch_size: 256, learning_rate: 0.00025, cosine_decay: false}}}
       v_irm_game: {features: 64, predictor: {train: {batch_size: 256, learning_rate: 0.00025, cosine_decay: false}}}
     predictor:
@@ -358,7 +360,7 @@ studies:
     fit:
       paper: {phi: {hidden: []}, w_hidden: [100]}
       balance: {weight_share: 1.0}
-    evaluate: {}
+    evaluate: {oracle: true}
 
   colored_fashion:
     suite: colored
@@ -373,7 +375,7 @@ studies:
       erm_single@1: {domain: 1}
       erm_single@2: {domain: 2}
       min_max: {}
-      irm: {}
+      irm: {candidates: [{penalty: 100}, {penalty: 10000}]}
       f_irm_game: {predictor: {train: {batch_size: 256, learning_rate: 0.00025, cosine_decay: false}}}
       v_irm_game: {features: 64, predictor: {train: {batch_size: 256, learning_rate: 0.00025, cosine_decay: false}}}
     predictor:
@@ -385,7 +387,7 @@ studies:
     fit:
       paper: {phi: {hidden: []}, w_hidden: [100]}
       balance: {weight_share: 1.0}
-    evaluate: {}
+    evaluate: {oracle: true}
 
   # The content/style paper's version: no label noise.
   colored_mnist_clean:

@@ -6,11 +6,11 @@ from pathlib import Path
 from causalrep.fit.phase import fit
 from causalrep.fit.settings import FitSettings
 from causalrep.workflow.latent_files import read_causes
-from causalrep.workflow.methods import METHODS, base_name
+from causalrep.workflow.methods import METHODS
 from causalrep.workflow.model_files import read_identified, write_fitted
 from causalrep.workflow.runs import Run, map_phase, read_runs
 from causalrep.workflow.stage import run_stage
-from causalrep.workflow.study import Study
+from causalrep.workflow.study import Study, base_name
 
 
 def step(study: Study, folder: Path, run: Run) -> list[str]:

@@ -5,11 +5,11 @@ from pathlib import Path
 from causalrep.core.config import PredictorSettings
 from causalrep.identify.phase import identify
 from causalrep.identify.settings import IdentifySettings
-from causalrep.workflow.methods import METHODS, base_name
+from causalrep.workflow.methods import METHODS
 from causalrep.workflow.model_files import write_identified
 from causalrep.workflow.runs import Run, first_runs, map_phase
 from causalrep.workflow.stage import run_stage
-from causalrep.workflow.study import Study
+from causalrep.workflow.study import Study, base_name
 
 
 def step(study: Study, folder: Path, run: Run) -> list[str]:

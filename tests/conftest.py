@@ -1,9 +1,12 @@
+import json
 import os
+import runpy
 from pathlib import Path
 
 import numpy as np
 import pytest
 import torch
+import yaml
 from hypothesis import settings
 from threadpoolctl import threadpool_limits
 
@@ -73,3 +76,47 @@ def budget():
 @pytest.fixture(scope="session")
 def mse():
     return lambda model, sample: float(np.square(apply(model, sample.x)[:, 0] - sample.y).mean())
+
+
+@pytest.fixture(scope="session")
+def tiny_params(root):
+    """Build params.yaml's content with the real defaults, and studies that train for a few steps."""
+
+    def build(**studies):
+        params = yaml.safe_load((root / "params.yaml").read_text(encoding="utf-8"))
+        brief = {"train": {"epochs": 1, "min_steps": 20}}
+        study = {
+            "suite": "tiny",
+            "download": "none",
+            "runs": {"seeds": 2, "first_seed": 100},
+            "data": {"source": "sem", "sigma_2": 1.0, "rows": 200},
+            "methods": ["icrl"],
+            "baselines": {"constant": {}, "erm": {}},
+            "predictor": brief,
+            "identify": {"flow": brief, "ivae": brief},
+            "discover": {},
+            "fit": {},
+            "evaluate": {},
+        }
+        studies = {name: study | changes for name, changes in studies.items()}
+        whole = {"suites": ["tiny"], "downloads": ["none"], "defaults": params["defaults"], "studies": studies}
+        return json.loads(json.dumps(whole))  # No two studies share an object.
+
+    return build
+
+
+@pytest.fixture
+def run_stages(root, tmp_path, monkeypatch):
+    """Run stage scripts in this process, in an empty project, and return the metrics of its study `a`."""
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("CAUSALREP_WORKERS", "1")
+
+    def run(params, stages=("data", "identify", "discover", "fit", "baseline", "evaluate")):
+        Path("params.yaml").write_text(yaml.safe_dump(params, sort_keys=False))
+        for stage in stages:
+            arguments = {"check": [], "report": ["tiny"]}.get(stage, ["a"])
+            runpy.run_path(str(root / "stages" / f"{stage}.py"))["main"](*arguments)
+        metrics = Path("metrics/tiny/a.json")
+        return json.loads(metrics.read_text()) if metrics.exists() else None
+
+    return run

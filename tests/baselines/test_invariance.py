@@ -122,6 +122,7 @@ def test_each_turn_moves_one_network_and_a_player_learns_from_its_own_domain_alo
 def test_play_stops_once_accuracy_is_below_the_bar_but_not_before_the_warm_up(two_bits, budget, module):
     early, never = (module.fit(two_bits, module.Options(stop_below=bar, warmup=20), budget(60), 100) for bar in (1, 0))
     assert (early.notes["steps"], never.notes["steps"]) == (21, 60)
+    assert (len(early.warnings), len(never.warnings)) == (0, 1)
 
 
 def test_players_whose_domains_disagree_on_a_slope_pull_against_each_other(table):

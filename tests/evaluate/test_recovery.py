@@ -3,7 +3,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from causalrep.evaluate.recovery import mcc, r2, recovery
+from causalrep.evaluate.recovery import mcc, r2, recovery, state_means, within_classes
 
 Z = np.random.default_rng(100).normal(size=(1000, 4))
 
@@ -41,3 +41,16 @@ def test_a_model_without_blocks_gets_the_kindest_split_and_one_with_blocks_does_
 @pytest.mark.parametrize(("kept", "leak"), [([0, 1], 1), ([1], 0), ([], 0)])
 def test_where_only_style_is_known_the_leak_is_from_the_kept_latents(kept, leak):
     assert recovery(Z[:, :1], 0, Z, 0, kept)["style_leak"] == pytest.approx(leak, abs=0.05)
+
+
+def test_a_latent_that_is_only_the_label_leaks_no_colour_within_classes():
+    y = np.arange(1000) % 2
+    colour, label = (y ^ (Z[:, 0] > 2))[:, None] * 1.0, y[:, None] + 0.1 * Z[:, 1:2]
+    assert r2(colour, label) > 0.8
+    assert r2(within_classes(colour, y), within_classes(label, y)) < 0.05
+
+
+def test_four_states_that_determine_the_colour_recover_it_whole():
+    states = (Z[:, 0] > 0) + 2 * (Z[:, 1] > 0)
+    colour = np.isin(states, [0, 3])[:, None] * 1.0
+    assert mcc(colour, state_means(colour, states)) == pytest.approx(1)

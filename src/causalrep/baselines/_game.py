@@ -12,7 +12,7 @@ from causalrep.nn.train import Batch, batches, train
 
 
 class GameOptions(Settings):
-    """Play on classes stops once pooled training accuracy is below `stop_below`, after `warmup` steps.
+    """Play on classes stops once accuracy on a batch of all domains is below `stop_below`, after `warmup` steps.
 
     The players' accuracy oscillates, and is lowest when their mean leans least on what differs by domain.
     """
@@ -48,6 +48,9 @@ class Game:
         own = (batch["domain"] == mover) | (mover == len(self.players))
         return {"risk": (self.risk(outputs, batch["y"]) * own).sum() / own.sum().clamp(min=1)}
 
+    def over(self) -> bool:
+        return self.steps > self.options.warmup and self.accuracy < self.options.stop_below
+
     def play(self, settings: TrainSettings, slowdown: float = 1.0) -> Fitted:
         history = train(
             self.model,
@@ -56,7 +59,9 @@ class Game:
             settings,
             lambda batch: {"risk": self.risk(self.model(batch["x"]), batch["y"])},
             keep_last=True,
-            stop=lambda: self.steps > self.options.warmup and self.accuracy < self.options.stop_below,
+            stop=self.over,
             rates={self.shared: 1 / slowdown} if self.shared else None,
         )
-        return Fitted(self.model, history, notes={"steps": self.steps})
+        unmet = f"Training accuracy never fell below {self.options.stop_below:g}, so the last weights are kept."
+        warnings = [unmet] if self.data.classes and not self.over() else []
+        return Fitted(self.model, history, warnings, notes={"steps": self.steps})

@@ -16,6 +16,7 @@ def _not_boolean(value: Any) -> Any:
 
 
 # Pydantic's lax mode stays on, because YAML hands over 1e-3 as text.
+Whole = Annotated[int, BeforeValidator(_not_boolean)]  # For a field with a bound of its own.
 Count = Annotated[int, Field(ge=1), BeforeValidator(_not_boolean)]
 Natural = Annotated[int, Field(ge=0), BeforeValidator(_not_boolean)]
 Positive = Annotated[float, Field(gt=0), BeforeValidator(_not_boolean)]

@@ -2,7 +2,7 @@
 
 from pydantic import Field
 
-from causalrep.core.config import Count, Fraction, Probability, Settings
+from causalrep.core.config import Fraction, Probability, Settings, Whole
 
 MIN_ROWS = 30
 
@@ -19,4 +19,4 @@ class DiscoverSettings(Settings):
     alpha: Fraction = 0.01
     min_effect: Probability = 0.06
     min_state_effect: Probability = 0.04
-    max_rows: Count = Field(default=10_000, ge=MIN_ROWS)
+    max_rows: Whole = Field(default=10_000, ge=MIN_ROWS)

@@ -73,15 +73,28 @@ def recovery(
     from the latents that were `kept` for prediction.
     """
     if true_content is None:
-        return _mccs(true, estimated) | {"r2": r2(true, estimated)}
+        return mccs(true, estimated) | {"r2": r2(true, estimated)}
     true_style = true[:, true_content:]
     own_content, own_style = blocks(true_style, estimated, content)
-    scores = _mccs(true_style, estimated[:, own_style])
+    scores = mccs(true_style, estimated[:, own_style])
     if not true_content:
         return scores | {"style_leak": r2(true_style, estimated[:, kept])}
     found = estimated[:, own_content]
     return scores | {"r2": r2(true[:, :true_content], found), "style_leak": r2(true_style, found)}
 
 
-def _mccs(true: Array, estimated: Array) -> dict[str, float]:
+def within_classes(values: Array, y: Array) -> Array:
+    """Values less their class's mean. A shortcut mostly agrees with y, so the label alone would seem to carry it."""
+    return (
+        values - np.stack([values[y == label].mean(0) for label in np.unique(y)])[np.unique(y, return_inverse=True)[1]]
+    )
+
+
+def state_means(true: Array, states: Array) -> Array:
+    """States as quantities: each becomes the mean of the truth in it, over the rows that `mcc` matches on."""
+    members = np.eye(states.max() + 1)[states]
+    return members @ (members[::2].T @ true[::2] / np.maximum(members[::2].sum(0), 1)[:, None])
+
+
+def mccs(true: Array, estimated: Array) -> dict[str, float]:
     return {"mcc": mcc(true, estimated), "mcc_spearman": mcc(true, estimated, spearman=True)}

@@ -18,11 +18,11 @@ from causalrep.nn.block_encoders import ExactEncoder, NoisyEncoder, Whiten
 from causalrep.nn.content_style import ContentStyleModel
 from causalrep.nn.layers import Scale
 from causalrep.nn.results import Identified
+from causalrep.nn.supervised import RANK_TOLERANCE
 from causalrep.nn.train import Batch, History, apply, batches, row_losses, seeded, train
 
 Notes = dict[str, float | str]
 
-RANK_TOLERANCE = 1e-5  # A principal component this much fainter than the first is taken for rounding.
 COMPONENTS_PER_LATENT = 8
 VARIANCE_FLOOR = 1e-3
 

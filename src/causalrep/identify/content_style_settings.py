@@ -31,4 +31,6 @@ class TwoLevelVAESettings(Settings):
     alpha: Positive = 1.0
     beta: NonNegative = 0.1
     style_flow: Literal["spline", "sigmoidal"] = "spline"
-    train: TrainSettings = TrainSettings(epochs=50, batch_size=512, learning_rate=0.002, weight_decay=1e-4)
+    train: TrainSettings = TrainSettings(
+        epochs=50, min_steps=1000, batch_size=512, learning_rate=0.002, weight_decay=1e-4
+    )

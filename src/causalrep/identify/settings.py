@@ -3,7 +3,7 @@
 from pydantic import Field
 
 from causalrep.core.balancing import BalanceSettings
-from causalrep.core.config import Count, NonNegative, Positive, Settings, TrainSettings
+from causalrep.core.config import Count, NonNegative, Positive, Settings, TrainSettings, Whole
 from causalrep.identify.content_style_settings import ContentStyleSettings, TwoLevelVAESettings
 
 
@@ -22,7 +22,7 @@ class FlowSettings(Settings):
 
 
 class ContrastSettings(Settings):
-    max_states: Count = Field(default=6, ge=2)
+    max_states: Whole = Field(default=6, ge=2)
     restarts: Count = 4
     train: TrainSettings = TrainSettings(epochs=2, min_steps=300, learning_rate=0.02)
 

@@ -122,7 +122,7 @@ def shortcut_bars(rows: Rows) -> Iterator[Picture]:
         axis.set(xlabel="latent", ylabel="|corr.| with colour", ylim=(0, 1))
         carriers = np.array(shares) > 0.1
         caption = (
-            f"Of {len(shares)} latents, {carriers.sum()} correlate with the colour above 0.1. The predictor uses "
+            f"Of {len(shares)} latents, {carriers.sum()} correlate with the colour above 0.1 within classes. It uses "
             f"{kept.sum()} latents (blue), and {(carriers & kept).sum()} of those are among them."
         )
         yield picture(figure, f"{name}: which latents carry the colour", caption)

@@ -67,7 +67,11 @@ def recovery_table(metrics: Metrics) -> Table:
         for name, row in metrics.items()
         if any(metric in row for metric in shown)
     ]
-    note = "On held-out rows of the training domains. Style leak is the R² of true style from the latents that predict."
+    note = (
+        "On held-out rows of the training domains. Style leak is the R² of true style from estimated content; for "
+        "images, of the colour within each class from the latents that predict. A model with no blocks of its own "
+        "gets the kindest split. The encoder of icrl_paper is also given the label and the domain."
+    )
     return Table("Recovery of the true latents", ["Method", *(RECOVERY[name] for name in shown)], rows, note)
 
 

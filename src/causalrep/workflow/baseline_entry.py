@@ -5,8 +5,7 @@ from typing import Any
 
 from causalrep import baselines
 from causalrep.core.config import PredictorSettings, Settings, merge, parse
-from causalrep.workflow.methods import base_name
-from causalrep.workflow.study import Study
+from causalrep.workflow.study import Study, base_name
 
 
 class BaselineEntry:

@@ -13,8 +13,8 @@ from causalrep.evaluate.settings import EvaluateSettings
 from causalrep.fit.settings import FitSettings
 from causalrep.identify.settings import IdentifySettings
 from causalrep.workflow.baseline_entry import BaselineEntry
-from causalrep.workflow.methods import METHODS, base_name
-from causalrep.workflow.study import Study
+from causalrep.workflow.methods import METHODS
+from causalrep.workflow.study import Study, base_name
 
 PHASES: dict[str, type[Settings]] = {
     "identify": IdentifySettings,
@@ -63,6 +63,8 @@ def _check_study(study: Study, where: str) -> None:
             f"{where}.runs.sweep.{_name(point, f'{where}.runs.sweep')}",
             set(SECTIONS) - {"evaluate"},
         )
+        if any("candidates" in values for values in sections.values()):
+            raise ConfigError(f"{where}.runs.sweep.{point}: candidates belong in the study's own sections.")
     _keys(study.entry["evaluate"], (), f"{where}.evaluate", EvaluateSettings.model_fields)
     _keys(study.entry["predictor"], (), f"{where}.predictor", PredictorSettings.model_fields)
     study.settings("evaluate", EvaluateSettings)

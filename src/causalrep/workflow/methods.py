@@ -21,7 +21,3 @@ METHODS = {
     "content_style": Method("content_style", "content", "adopt"),
     "untrained": Method("untrained", "content", "adopt"),
 }
-
-
-def base_name(row: str) -> str:
-    return row.partition("@")[0]

@@ -5,7 +5,7 @@ import os
 import sys
 import time
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ProcessPoolExecutor, as_completed
+from concurrent.futures import FIRST_COMPLETED, ProcessPoolExecutor, wait
 from concurrent.futures.process import BrokenProcessPool
 from typing import TypeVar
 
@@ -18,7 +18,7 @@ from causalrep.core.errors import CausalrepError, ConfigError
 Job = TypeVar("Job")
 Result = TypeVar("Result")
 
-LOG_EVERY = 15  # Seconds between lines of progress, where there is no terminal for a bar.
+LOG_EVERY = 30  # Seconds between lines of progress, where there is no terminal for a bar.
 
 
 def worker_count() -> int:
@@ -38,9 +38,9 @@ def map_runs(function: Callable[[Job], Result], jobs: Sequence[Job], title: str)
     with Progress(*columns, console=console, auto_refresh=False, disable=not console.is_terminal) as progress:
         bar, logged = progress.add_task(title, total=len(jobs)), start
         progress.refresh()
-        for index, result in _completed(function, jobs):
-            results[index] = result
-            progress.update(bar, advance=1, refresh=True)
+        for finished in _completed(function, jobs):
+            results |= finished
+            progress.update(bar, completed=len(results), refresh=True)
             now = time.monotonic()
             if not console.is_terminal and (now - logged > LOG_EVERY or len(results) == len(jobs)):
                 print(f"{title}: {len(results)}/{len(jobs)} after {now - start:.0f} s", file=sys.stderr)
@@ -48,10 +48,11 @@ def map_runs(function: Callable[[Job], Result], jobs: Sequence[Job], title: str)
     return [results[index] for index in range(len(jobs))]
 
 
-def _completed(function: Callable[[Job], Result], jobs: Sequence[Job]) -> Iterator[tuple[int, Result]]:
+def _completed(function: Callable[[Job], Result], jobs: Sequence[Job]) -> Iterator[dict[int, Result]]:
+    """Results by job, as they finish. With several workers, also an empty batch each second, to show life."""
     workers = min(worker_count(), len(jobs))
     if workers <= 1:
-        yield from ((index, _run(function, job)) for index, job in enumerate(jobs))
+        yield from ({index: _run(function, job)} for index, job in enumerate(jobs))
         return
     # A fork spares each worker the seconds that torch takes to import. It is safe only on Linux.
     context = multiprocessing.get_context("fork" if sys.platform == "linux" else "spawn")
@@ -59,7 +60,9 @@ def _completed(function: Callable[[Job], Result], jobs: Sequence[Job]) -> Iterat
     with ProcessPoolExecutor(workers, context) as pool:
         try:
             futures = {pool.submit(_run, function, job): index for index, job in enumerate(jobs)}
-            yield from ((futures[future], future.result()) for future in as_completed(futures))
+            while futures:
+                done = wait(futures, 1, FIRST_COMPLETED).done
+                yield {futures.pop(future): future.result() for future in done}
         except BrokenProcessPool:
             raise CausalrepError("A worker was killed, perhaps for memory. Lower CAUSALREP_WORKERS.") from None
         except BaseException:

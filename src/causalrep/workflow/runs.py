@@ -12,7 +12,7 @@ from causalrep.core.dataset import Dataset
 from causalrep.core.files import atomic, read_json, write_json
 from causalrep.data.storage import domain_names, load_training
 from causalrep.workflow.parallel import map_runs
-from causalrep.workflow.study import Draw, Study
+from causalrep.workflow.study import Draw, Study, base_name
 
 
 @dataclass(frozen=True)
@@ -56,7 +56,7 @@ class Run:
 
     def after(self, phases: int) -> "Run":
         """The run that this one grew from, as it stood after its first `phases` phases."""
-        return replace(self, method=self.method.partition("@")[0], candidate=self.candidate[:phases])
+        return replace(self, method=base_name(self.method), candidate=self.candidate[:phases])
 
     def data(self, study: Study, oracle: bool = False) -> Dataset:
         return load_training(study.folder("built") / self.draw.name, without=self.left_out, oracle=oracle)

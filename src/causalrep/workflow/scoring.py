@@ -6,8 +6,6 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from causalrep.core.dataset import Array
 from causalrep.core.files import read_json
 from causalrep.core.scores import row_errors
@@ -15,7 +13,7 @@ from causalrep.data.benchmark import Sample
 from causalrep.data.storage import Unseen, load_unseen
 from causalrep.evaluate import exhibits
 from causalrep.evaluate.prediction import prediction_scores
-from causalrep.evaluate.recovery import r2, recovery
+from causalrep.evaluate.recovery import mccs, r2, recovery, state_means, within_classes
 from causalrep.evaluate.selection import RULES, Candidate, select, select_by_oracle
 from causalrep.evaluate.settings import EvaluateSettings
 from causalrep.nn.store import load_model
@@ -119,24 +117,24 @@ def _add_phases(scored: Scored, study: Study, unseen: Unseen) -> None:
     scored.curves["identify"] = identified.history.curve
     scored.details |= {"causes": causes.model_dump(), "notes": latents.notes | scored.details["notes"]}
     z = apply(identified.model.encode, unseen.holdout.x, unseen.holdout.y, unseen.domain)
-    if latents.categorical:  # A state's index is no quantity.
-        _add_recovery(scored, np.eye(z.max() + 1)[z[:, 0]], 0, None, unseen)
-        return
-    _add_recovery(scored, z, latents.content, causes.kept, unseen)
+    _add_recovery(scored, z, latents.content, None if latents.categorical else causes.kept, unseen)
     if latents.content and unseen.holdout.x.ndim == 4:
         scored.details["swap"] = exhibits.style_swap(identified.model, unseen.holdout.x, z, latents.content)
 
 
 def _add_recovery(scored: Scored, z: Array, content: int, kept: list[int] | None, unseen: Unseen) -> None:
-    """`kept` is None if the predictor reads x, not latents, so that there is no leak to measure."""
-    held = unseen.holdout
-    if held.z is None:
+    """`kept` is None if z is a style state: the predictor then reads x, and there is no leak to measure."""
+    true, y = unseen.holdout.z, unseen.holdout.y
+    if true is None:
         return
-    scores = recovery(held.z, unseen.content, z, content, kept or [])
     if kept is None:
-        scores = {name: value for name, value in scores.items() if name.startswith("mcc")}
-    elif unseen.content == 0:
-        scored.details["shortcut"] = exhibits.shortcut_shares(held.z, z)
-    else:
-        scored.details["scatter"] = exhibits.scatter(held.z, unseen.content, z, content, held.y, unseen.domain)
+        true = true[:, unseen.content :]
+        z = state_means(true, z[:, 0])
+    if unseen.content == 0:
+        true, z = within_classes(true, y), within_classes(z, y)
+    scores = mccs(true, z) if kept is None else recovery(true, unseen.content, z, content, kept)
     scored.scores |= {name: {"test": value} for name, value in scores.items()}
+    if kept is not None and unseen.content == 0:
+        scored.details["shortcut"] = exhibits.shortcut_shares(true, z)
+    elif kept is not None:
+        scored.details["scatter"] = exhibits.scatter(true, unseen.content, z, content, y, unseen.domain)

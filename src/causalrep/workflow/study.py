@@ -8,17 +8,22 @@ from typing import Any, NamedTuple
 import yaml
 from pydantic import Field
 
-from causalrep.core.config import Count, PredictorSettings, S, Settings, merge, parse, suggest
+from causalrep.core.config import Count, Natural, PredictorSettings, S, Settings, merge, parse, suggest
 from causalrep.core.errors import ConfigError
 
 PARAMS = Path("params.yaml")
+
+
+def base_name(row: str) -> str:
+    """A method's or a baseline's name, without its `@variant`."""
+    return row.partition("@")[0]
 
 
 class RunSettings(Settings):
     """`sweep` maps the name of each point to the sections that it overrides."""
 
     seeds: Count = 3
-    first_seed: int = Field(default=0, ge=0, strict=True)
+    first_seed: Natural = 0
     sweep: dict[str, dict[str, dict[str, Any]]] = Field(default={})
     leave_one_out: bool = False
 

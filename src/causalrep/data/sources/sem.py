@@ -8,7 +8,7 @@ from typing import Literal, Self
 import numpy as np
 from pydantic import Field, model_validator
 
-from causalrep.core.config import Count, NonNegative, Positive, Probability, Settings
+from causalrep.core.config import NonNegative, Positive, Probability, Settings, Whole
 from causalrep.data.benchmark import Benchmark, Sample
 from causalrep.data.mixing import draw_mixing
 
@@ -20,7 +20,7 @@ class Options(Settings):
     sigma_2: NonNegative = 0.0
     train_sigma_3: list[Positive] = Field(default=[0.2, 2.0], min_length=2)
     test_sigma_3: list[Positive] = Field(default=[5.0, 20.0, 100.0], min_length=1)
-    rows: Count = Field(default=1000, ge=50)
+    rows: Whole = Field(default=1000, ge=50)
     binary: bool = False
 
     @model_validator(mode="after")

@@ -11,7 +11,7 @@ from typing import Self
 import numpy as np
 from pydantic import Field, model_validator
 
-from causalrep.core.config import Count, NonNegative, Settings
+from causalrep.core.config import Count, NonNegative, Settings, Whole
 from causalrep.core.dataset import Array
 from causalrep.data.benchmark import Benchmark, Sample
 
@@ -31,16 +31,16 @@ class Options(Settings):
     noise: its standard deviation, as a share of each column's own over the training domains.
     """
 
-    domains: Count = 5
-    classes: Count = Field(default=2, ge=2)
+    domains: Whole = Field(default=5, ge=2)
+    classes: Whole = Field(default=2, ge=2)
     content: Count = 2
     style: Count = 2
-    rows: Count = 2000
+    rows: Whole = Field(default=2000, ge=2)
     mixing_layers: Count = 2
     observed: Count | None = None
     noise: NonNegative = 0.0
-    holdout_rows: Count = 2000
-    test_rows: Count = 2000
+    holdout_rows: Whole = Field(default=2000, ge=20)
+    test_rows: Whole = Field(default=2000, ge=20)
 
     @model_validator(mode="after")
     def _injective(self) -> Self:

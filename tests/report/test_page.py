@@ -1,0 +1,32 @@
+import re
+from pathlib import Path
+
+from causalrep.core.files import write_json
+from causalrep.report.page import render
+
+
+def test_the_page_holds_its_pictures_and_needs_no_other_file(tiny_params, run_stages):
+    params = tiny_params(a={"methods": ["icrl", "icrl@non_cause"]})
+    run_stages(params)
+    run_stages(params, ["report"])
+    page = Path("data/reports/tiny/report.html").read_text("utf-8")
+    pictures = re.findall(r'<img src="data:image/png;base64,[^"]{1000,}" alt="([^"]+)"', page)
+    assert pictures == [
+        "True against recovered latents",
+        "The discovered graph",
+        "Cause against non-cause predictors",
+        "Energy plots",
+    ]
+    assert re.findall(r'(?:src|href)="(?!data:|#)', page) == []
+    assert "Kept: " in page
+    assert "Dropped: " in page
+
+
+def test_a_name_stays_text_and_a_published_figure_is_labelled(tmp_path):
+    figure = {"mean": 0.5, "std": 0.0}
+    row = {"selection": "training domains", "seeds": 1, "accuracy": {"<script>": figure, "test": figure}}
+    write_json(tmp_path / "colored_mnist.json", {"balanced": row})
+    page = render("colored", tmp_path, tmp_path / "none")
+    assert "<script>" not in page
+    assert "&lt;script&gt;" in page
+    assert re.search(r'class="published"><td>ICRL \(published\).*66\.21 ± 1\.42.*\n.*<td>balanced.*50\.0 ± 0\.0', page)
