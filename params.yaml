@@ -304,8 +304,7 @@ studies:
       seeds: 5
       sweep:                  # two domains is the paper's first failure case
         domains_2: {data: {domains: 2}}
-        domains_3: {data: {domains: 3}}
-        domains_5: {data: {domains: 5}}
+        domains_4: {data: {domains: 4}}
         domains_8: {data: {domains: 8}}
     data: {source: two_level, rows: 400}
     methods: [content_style, content_style_paper, untrained, icrl_paper, icrl_vae]

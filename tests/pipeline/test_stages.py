@@ -77,8 +77,8 @@ def test_the_three_rules_choose_among_candidates_and_the_oracle_is_labelled(tiny
     assert metrics["min_max@oracle"]["selection"] == "oracle (test domains)"
     assert "erm@oracle" not in metrics  # It has nothing to choose.
     rows = read_json(Path("data/details/tiny/a.json"))["rows"]
-    assert rows["min_max"]["settings"] == rows["min_max@leave_one_out"]["settings"] == [[fits[1]]] * 2
-    assert rows["min_max@oracle"]["settings"] == [[fits[0]]] * 2
+    assert rows["min_max"]["settings"] == [[fits[1]]] * 2
+    assert rows["min_max@oracle"]["settings"] == rows["min_max@leave_one_out"]["settings"] == [[fits[0]]] * 2
     assert rows["icrl"]["settings"] == [[]] * 2
     plotted = pd.read_csv("data/plots/a/domains.csv")
     assert plotted.row.str.contains("@oracle").equals(plotted.selection.str.startswith("oracle"))

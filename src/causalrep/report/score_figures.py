@@ -31,6 +31,7 @@ def cause_against_non_cause(metrics: Metrics) -> Iterator[Picture]:
     if metric == "mse":
         axis.set_yscale("symlog", linthresh=0.1)
         axis.set_ylim(bottom=0)
+        axis.yaxis.set_major_formatter("{x:g}")
     axis.set_ylabel(metric)
     figure.legend(loc="outside right upper", frameon=False)
     caption = "The same fit on the latents that discovery kept (icrl), and on those that it dropped."
