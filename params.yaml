@@ -33,7 +33,7 @@ defaults:
       latents: 2
       hidden: 16              # units in the nonlinear part
       curvature_penalty: 0.01 # pulls that part towards zero
-      train: {epochs: 10, min_steps: 800, batch_size: 256, learning_rate: 0.03}
+      train: {epochs: 10, min_steps: 800, batch_size: 256, learning_rate: 0.02}
     contrast:                 # balanced, and content_style on images
       max_states: 6           # the number of style states is chosen up to this
       restarts: 4

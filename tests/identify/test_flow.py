@@ -28,6 +28,12 @@ def test_the_cause_is_recovered_when_it_equals_y_or_y_is_a_label(structural, opt
     assert mcc(truth(benchmark)[:, :1], flow.identify(data, FlowSettings(), 100).latents.z) > 0.995
 
 
+@pytest.mark.parametrize("seed", [108, 120])
+def test_a_surface_that_its_principal_components_fold_is_recovered(structural, seed):
+    benchmark, data = structural(seed, mixing="nonlinear", slope=0.2, sigma_2=1)
+    assert mcc(truth(benchmark), flow.identify(data, FlowSettings(), seed).latents.z) > 0.99
+
+
 def test_more_latents_than_x_has_directions_are_refused(structural):
     with pytest.raises(DataError, match="Cannot find 3 latents: x varies in only 2 directions"):
         flow.identify(structural()[1], FlowSettings(latents=3), 100)

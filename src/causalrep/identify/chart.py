@@ -1,8 +1,10 @@
 """Coordinates for x in which a likelihood over fewer latents than columns can be computed."""
 
+import warnings
 from typing import NamedTuple
 
 import numpy as np
+from sklearn.manifold import Isomap
 from sklearn.neighbors import NearestNeighbors
 
 from causalrep.core.dataset import Array, Dataset
@@ -13,15 +15,20 @@ from causalrep.nn.train import apply
 
 SPARE = 16  # The most directions that are kept beyond one per latent.
 NEIGHBOURS = 5  # Per latent.
+LANDMARKS = 500  # The most rows that Isomap sees.
 # A surface is clean if a typical neighbourhood has less than this share of its variance off its tangent plane.
 ROUGHNESS = 0.01
 
 
 class Chart(NamedTuple):
-    """`tangents` is (rows, coordinates, latents): an orthonormal basis of the surface at each row."""
+    """`tangents` is (rows, coordinates, latents): an orthonormal basis of the surface at each row.
+
+    `flattening` is (coordinates, latents): a projection that lays the surface flat without folding it.
+    """
 
     coordinates: Affine
     tangents: Array
+    flattening: Array
 
 
 def find_chart(data: Dataset, latents: int) -> Chart:
@@ -35,11 +42,12 @@ def find_chart(data: Dataset, latents: int) -> Chart:
         # Halfway to white: a thin direction counts, without its rounding errors being blown up.
         scales = np.maximum(deviations, np.sqrt(deviations * deviations[latents - 1]))
         wide = Affine.of(centre, axes / scales)
-        tangents, roughness = _tangents(apply(wide, data.x), latents)
+        points = apply(wide, data.x)
+        tangents, roughness = _tangents(points, latents)
         if roughness < ROUGHNESS:
-            return Chart(wide, tangents)
+            return Chart(wide, tangents, _flattening(points[~data.validation].astype(np.float64), latents))
     flat = Affine.of(centre, axes[:, :latents] / deviations[:latents])
-    return Chart(flat, np.broadcast_to(np.eye(latents), (len(data), latents, latents)))
+    return Chart(flat, np.broadcast_to(np.eye(latents), (len(data), latents, latents)), np.eye(latents))
 
 
 def _principal_components(x: Array, latents: int) -> tuple[Array, Array, Array]:
@@ -61,3 +69,14 @@ def _tangents(points: Array, latents: int) -> tuple[Array, float]:
     _, spreads, axes = np.linalg.svd(near - near.mean(1, keepdims=True), full_matrices=False)
     off_plane = np.square(spreads[:, latents:]).sum(1) / np.maximum(np.square(spreads).sum(1), 1e-30)
     return axes[:, :latents].transpose(0, 2, 1), float(np.median(off_plane))
+
+
+def _flattening(points: Array, latents: int) -> Array:
+    """The linear map nearest to Isomap's embedding, scaled to unit variance."""
+    points = points[:: -(-len(points) // LANDMARKS)]
+    isomap = Isomap(n_neighbors=min(6 * latents, len(points) - 1), n_components=latents, eigen_solver="dense")
+    with warnings.catch_warnings(action="ignore"):  # It warns as it joins far-apart domains, which is wanted.
+        embedded = isomap.fit_transform(points)
+    gram = points.T @ points + 1e-3 * len(points) * np.eye(points.shape[1])
+    projection = np.linalg.solve(gram, points.T @ embedded)
+    return projection / (points @ projection).std(0)

@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from causalrep.core.dataset import Dataset
+from causalrep.core.dataset import Array, Dataset
 from causalrep.core.latents import Latents
 from causalrep.identify.chart import find_chart
 from causalrep.identify.conditions import too_few_conditions
@@ -25,10 +25,10 @@ def identify(data: Dataset, settings: FlowSettings, seed: int) -> Identified:
     if not data.classes:
         data = replace(data, y=(data.y - data.y.mean()) / (data.y.std() or 1.0))
     chart = find_chart(data, settings.latents)
-    fitting, validation = batches(data, tangent=chart.tangents)
     with seeded(seed):
         linear = Unmixing(chart.coordinates, settings.latents, settings.hidden, len(data.classes), len(data.domains))
-        _solve_linear(linear, data.take(~data.validation))
+        _solve_linear(linear, data.take(~data.validation), chart.flattening)
+        fitting, validation = batches(data, tangent=_oriented(chart.tangents, linear.linear.detach().numpy()))
         curved = copy.deepcopy(linear)
 
         def loss(batch: Batch) -> dict[str, Tensor]:
@@ -38,7 +38,7 @@ def identify(data: Dataset, settings: FlowSettings, seed: int) -> Identified:
     linear_losses, curved_losses = (row_losses(model.loss, validation) for model in (linear, curved))
     is_linear = not clearly_lower(curved_losses, linear_losses)
     if is_linear:
-        _solve_linear(linear, data)  # With nothing left to choose, the validation rows can help too.
+        _solve_linear(linear, data, chart.flattening)  # With nothing left to choose, the validation rows can help too.
     model = linear.eval() if is_linear else curved
     latents = Latents(
         apply(model.encode, data.x, data.y, data.domain),
@@ -49,11 +49,18 @@ def identify(data: Dataset, settings: FlowSettings, seed: int) -> Identified:
     return Identified(latents, model, history)
 
 
+def _oriented(tangents: Array, matrix: Array) -> Array:
+    """The same planes, turned so that the linear map has a positive determinant on each."""
+    tangents = tangents.copy()
+    tangents[np.linalg.det(matrix.T @ tangents) < 0, :, 0] *= -1
+    return tangents
+
+
 @torch.no_grad()
-def _solve_linear(model: Unmixing, data: Dataset) -> None:
+def _solve_linear(model: Unmixing, data: Dataset, flattening: Array) -> None:
     """Regress the chart on y in each group, and jointly diagonalise the groups' residual covariances."""
     groups, _, size = model.prior.shape
-    chart = apply(model.chart, data.x)[:, :size].astype(np.float64)
+    chart = apply(model.chart, data.x) @ flattening
     group = data.domain * len(data.classes) + data.y if data.classes else data.domain
     design = np.column_stack([np.ones(len(data)), np.zeros(len(data)) if data.classes else data.y])
     lines, scatters = np.zeros((groups, 2, size)), np.zeros((groups, size, size))
@@ -69,5 +76,5 @@ def _solve_linear(model: Unmixing, data: Dataset) -> None:
     matrix = joint_diagonaliser(covariances, counts)
     matrix /= (chart @ matrix).std(0)
     log_scales = np.log((matrix * (covariances @ matrix)).sum(1)) / 2
-    model.linear[:size].copy_(torch.tensor(matrix))
+    model.linear.copy_(torch.tensor(flattening @ matrix))
     model.prior.copy_(torch.tensor(np.concatenate([lines @ matrix, log_scales[:, None]], 1)))

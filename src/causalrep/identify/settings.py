@@ -18,7 +18,7 @@ class FlowSettings(Settings):
     latents: Count = 2
     hidden: Count = 16
     curvature_penalty: NonNegative = 0.01
-    train: TrainSettings = TrainSettings(epochs=10, min_steps=800, batch_size=256, learning_rate=0.03)
+    train: TrainSettings = TrainSettings(epochs=10, min_steps=800, batch_size=256, learning_rate=0.02)
 
 
 class ContrastSettings(Settings):

@@ -1,5 +1,7 @@
 """An encoder with an exact likelihood, under a prior that factorises given (y, domain)."""
 
+import math
+
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
@@ -9,7 +11,7 @@ from causalrep.nn.store import Storable
 from causalrep.nn.train import Batch
 
 SHARPNESS = 3.0
-THINNEST = 0.005  # Bounds the loss where the mixing flattens a direction, as a dead ReLU does.
+THINNEST = 0.01  # Bounds the loss where the mixing flattens a direction, as a dead ReLU does.
 
 
 class Unmixing(Storable):
@@ -40,8 +42,8 @@ class Unmixing(Storable):
     def loss(self, batch: Batch) -> dict[str, Tensor]:
         """−log p(c | y, domain) on the surface whose planes are the batch's "tangent", less a constant."""
         z, jacobian = self.unmix(self.chart(batch["x"]))
-        along = batch["tangent"].mT @ jacobian
-        log_volume = torch.linalg.slogdet(along.mT @ along + THINNEST**2 * torch.eye(z.shape[1]))[1] / 2
+        # The log of a signed determinant. With |det|, folding the surface in two would raise the likelihood.
+        log_volume = torch.asinh(torch.linalg.det(batch["tangent"].mT @ jacobian) / THINNEST) + math.log(THINNEST / 2)
         group = batch["domain"] * self.classes + batch["y"] if self.classes else batch["domain"]
         offset, slope, log_scale = self.prior[group].unbind(1)
         mean = offset if self.classes else offset + slope * batch["y"][:, None]
