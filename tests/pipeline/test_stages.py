@@ -58,14 +58,14 @@ def test_nothing_that_trains_changes_when_all_that_is_unseen_is_scrambled_or_gon
 
 def test_the_three_rules_choose_among_candidates_and_the_oracle_is_labelled(tiny_params, run_stages):
     """A linear fit leans on the child, and wins in training. One shrunk to nearly a constant is safer far away."""
-    fits = [{"predictor": {"train": {"learning_rate": 0.05, "weight_decay": decay}}} for decay in (10, 0)]
+    fits = [{"l2": 1000}, {"l2": 0}]
     params = tiny_params(
         a={
             "runs": {"seeds": 2, "first_seed": 100, "leave_one_out": True},
             "data": {"source": "sem", "sigma_2": 1.0, "rows": 200, "train_sigma_3": [0.2, 0.5, 2]},
-            "baselines": {"constant": {}, "erm": {}, "min_max": {"candidates": fits}},
+            "baselines": {"constant": {}, "erm": {}, "irm": {"penalty": 0, "candidates": fits}},
             "discover": {"candidates": {"icrl": [{"min_effect": 1.0}, {}]}},
-            "predictor": {"network": {"hidden": []}, "train": {"epochs": 1, "min_steps": 100}},
+            "predictor": {"network": {"hidden": []}, "train": {"epochs": 1, "min_steps": 200}},
         }
     )
     honest = run_stages(params)
@@ -74,15 +74,15 @@ def test_the_three_rules_choose_among_candidates_and_the_oracle_is_labelled(tiny
     params["studies"]["a"]["evaluate"] = {"oracle": True}
     metrics = run_stages(params, ["evaluate", "report"])
     assert {name: metrics[name] for name in honest} == honest
-    assert metrics["min_max@oracle"]["selection"] == "oracle (test domains)"
+    assert metrics["irm@oracle"]["selection"] == "oracle (test domains)"
     assert "erm@oracle" not in metrics  # It has nothing to choose.
     rows = read_json(Path("data/details/tiny/a.json"))["rows"]
-    assert rows["min_max"]["settings"] == [[fits[1]]] * 2
-    assert rows["min_max@oracle"]["settings"] == rows["min_max@leave_one_out"]["settings"] == [[fits[0]]] * 2
+    assert rows["irm"]["settings"] == rows["irm@leave_one_out"]["settings"] == [[fits[1]]] * 2
+    assert rows["irm@oracle"]["settings"] == [[fits[0]]] * 2
     assert rows["icrl"]["settings"] == [[]] * 2
     plotted = pd.read_csv("data/plots/a/domains.csv")
     assert plotted.row.str.contains("@oracle").equals(plotted.selection.str.startswith("oracle"))
-    assert '<tr class="oracle"><td>min_max@oracle' in Path("data/reports/tiny/report.html").read_text("utf-8")
+    assert '<tr class="oracle"><td>irm@oracle' in Path("data/reports/tiny/report.html").read_text("utf-8")
 
 
 def test_leaving_one_of_two_domains_out_is_refused_and_nothing_is_written(tiny_params, run_stages):
