@@ -266,7 +266,18 @@ studies:
       - untrained
       - icrl_paper
       - icrl_vae
-    baselines: {constant: {}, erm: {}, oracle@content: {}}
+    baselines:
+      constant: {}
+      erm: {}
+      oracle@content: {}
+      svae: {predictor: {train: {epochs: 50, batch_size: 512, learning_rate: 0.002}}}   # as content_style_paper
+      lacim: {predictor: {train: {epochs: 50, batch_size: 512, learning_rate: 0.002}}}
+      irm: {candidates: [{penalty: 1}, {penalty: 100}]}
+      coral: {}
+      mmd: {}
+      group_dro: {}
+      vrex: {}
+      mixup: {}
     predictor: {}
     identify: {ivae: {latents: 4, hidden: [32, 32]}}
     discover: {}
@@ -356,7 +367,16 @@ studies:
     runs: {seeds: 3}
     data: {source: colored_fashion, validation: 0.1}
     methods: [balanced, icrl_paper]
-    baselines: {constant: {}, erm: {}, oracle@grayscale: {}}
+    baselines:
+      constant: {}
+      erm: {}
+      oracle@grayscale: {}
+      erm_single@1: {domain: 1}
+      erm_single@2: {domain: 2}
+      min_max: {}
+      irm: {candidates: [{penalty: 100}, {penalty: 10000}]}
+      f_irm_game: {predictor: {train: {batch_size: 256, learning_rate: 0.00025, cosine_decay: false}}}
+      v_irm_game: {features: 64, predictor: {train: {batch_size: 256, learning_rate: 0.00025, cosine_decay: false}}}
     predictor:
       network: {hidden: [128], channels: [16, 32, 64], augment: true}
       train: {epochs: 3, min_steps: 0, batch_size: 128, learning_rate: 0.002}
@@ -375,7 +395,15 @@ studies:
     runs: {seeds: 3}
     data: {source: colored_mnist_clean, validation: 0.1}
     methods: [content_style, balanced, content_style_paper, content_style_paper@optimised]
-    baselines: {constant: {}, erm: {}}
+    baselines:
+      constant: {}
+      erm: {}
+      irm: {}
+      dann: {}
+      mmd_aae: {}
+      diva: {content: 16, style: 2, alpha: 0.01}
+      svae: {content: 16, style: 2, alpha: 0.01}
+      lacim: {content: 16, style: 2, alpha: 0.01, latent_search: {steps: 30, learning_rate: 0.1}}
     predictor:
       network: {hidden: [128], augment: true}   # trunk: content_style_paper gives the paper's network
       train: {epochs: 8, batch_size: 128, learning_rate: 0.002}
