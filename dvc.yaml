@@ -7,7 +7,9 @@ stages:
       cmd: python stages/report.py ${item}
       deps:
         - stages/report.py
-        - src/causalrep/core
+        - src/causalrep/core/dataset.py
+        - src/causalrep/core/errors.py
+        - src/causalrep/core/files.py
         - src/causalrep/report
         - src/causalrep/workflow/stage.py
         - metrics/${item}
@@ -22,7 +24,18 @@ stages:
       - stages/check.py
       - src/causalrep/baselines
       - src/causalrep/core
-      - src/causalrep/data
+      - src/causalrep/data/benchmark.py
+      - src/causalrep/data/build.py
+      - src/causalrep/data/colouring.py
+      - src/causalrep/data/download.py
+      - src/causalrep/data/feature_store.py
+      - src/causalrep/data/idx.py
+      - src/causalrep/data/images.py
+      - src/causalrep/data/mixing.py
+      - src/causalrep/data/own.py
+      - src/causalrep/data/photo_download.py
+      - src/causalrep/data/sources
+      - src/causalrep/data/splits.py
       - src/causalrep/discover/settings.py
       - src/causalrep/evaluate/settings.py
       - src/causalrep/fit/settings.py
@@ -32,6 +45,7 @@ stages:
       - src/causalrep/workflow/baseline_entry.py
       - src/causalrep/workflow/check.py
       - src/causalrep/workflow/methods.py
+      - src/causalrep/workflow/params.py
       - src/causalrep/workflow/stage.py
       - src/causalrep/workflow/study.py
     outs:
@@ -44,34 +58,75 @@ stages:
       deps:
         - data/checked
         - stages/download.py
-        - src/causalrep/core
+        - src/causalrep/core/config.py
+        - src/causalrep/core/dataset.py
+        - src/causalrep/core/errors.py
+        - src/causalrep/core/files.py
+        - src/causalrep/core/names.py
         - src/causalrep/data/download.py
+        - src/causalrep/data/images.py
+        - src/causalrep/data/photo_download.py
         - src/causalrep/workflow/stage.py
       outs:
         - data/raw/${item}
+
+  features:
+    foreach: ${features}
+    do:
+      cmd: python stages/features.py ${key}
+      deps:
+        - data/checked
+        - ${item.images}
+        - stages/features.py
+        - src/causalrep/core/config.py
+        - src/causalrep/core/dataset.py
+        - src/causalrep/core/errors.py
+        - src/causalrep/core/files.py
+        - src/causalrep/core/names.py
+        - src/causalrep/data/feature_store.py
+        - src/causalrep/data/images.py
+        - src/causalrep/nn/backbone.py
+        - src/causalrep/nn/devices.py
+        - src/causalrep/nn/store.py
+        - src/causalrep/workflow/features.py
+        - src/causalrep/workflow/parallel.py
+        - src/causalrep/workflow/params.py
+        - src/causalrep/workflow/progress.py
+        - src/causalrep/workflow/resume.py
+        - src/causalrep/workflow/stage.py
+      params:
+        - features.${key}
+      outs:
+        - data/features/${key}
 
   data:
     foreach: ${studies}
     do:
       cmd: python stages/data.py ${key}
       deps:
-        - data/raw/${item.download}
+        - data/checked
+        - ${item.input}
         - stages/data.py
         - src/causalrep/core
         - src/causalrep/data/benchmark.py
         - src/causalrep/data/build.py
         - src/causalrep/data/colouring.py
+        - src/causalrep/data/feature_store.py
         - src/causalrep/data/idx.py
         - src/causalrep/data/mixing.py
+        - src/causalrep/data/own.py
         - src/causalrep/data/sources
         - src/causalrep/data/splits.py
         - src/causalrep/data/storage.py
         - src/causalrep/workflow/parallel.py
+        - src/causalrep/workflow/params.py
+        - src/causalrep/workflow/progress.py
         - src/causalrep/workflow/stage.py
         - src/causalrep/workflow/study.py
       params:
         - defaults.data
         - studies.${key}.data
+        - studies.${key}.input
         - studies.${key}.runs
       outs:
         - data/built/${key}
@@ -89,10 +144,15 @@ stages:
         - src/causalrep/data/storage.py
         - src/causalrep/identify
         - src/causalrep/nn
+        - src/causalrep/workflow/cluster.py
         - src/causalrep/workflow/latent_files.py
         - src/causalrep/workflow/methods.py
         - src/causalrep/workflow/model_files.py
         - src/causalrep/workflow/parallel.py
+        - src/causalrep/workflow/params.py
+        - src/causalrep/workflow/phase_map.py
+        - src/causalrep/workflow/progress.py
+        - src/causalrep/workflow/resume.py
         - src/causalrep/workflow/runs.py
         - src/causalrep/workflow/stage.py
         - src/causalrep/workflow/study.py
@@ -119,9 +179,14 @@ stages:
         - src/causalrep/data/splits.py
         - src/causalrep/data/storage.py
         - src/causalrep/discover
+        - src/causalrep/workflow/cluster.py
         - src/causalrep/workflow/latent_files.py
         - src/causalrep/workflow/methods.py
         - src/causalrep/workflow/parallel.py
+        - src/causalrep/workflow/params.py
+        - src/causalrep/workflow/phase_map.py
+        - src/causalrep/workflow/progress.py
+        - src/causalrep/workflow/resume.py
         - src/causalrep/workflow/runs.py
         - src/causalrep/workflow/stage.py
         - src/causalrep/workflow/study.py
@@ -147,10 +212,15 @@ stages:
         - src/causalrep/data/storage.py
         - src/causalrep/fit
         - src/causalrep/nn
+        - src/causalrep/workflow/cluster.py
         - src/causalrep/workflow/latent_files.py
         - src/causalrep/workflow/methods.py
         - src/causalrep/workflow/model_files.py
         - src/causalrep/workflow/parallel.py
+        - src/causalrep/workflow/params.py
+        - src/causalrep/workflow/phase_map.py
+        - src/causalrep/workflow/progress.py
+        - src/causalrep/workflow/resume.py
         - src/causalrep/workflow/runs.py
         - src/causalrep/workflow/stage.py
         - src/causalrep/workflow/study.py
@@ -178,9 +248,14 @@ stages:
         - src/causalrep/data/storage.py
         - src/causalrep/nn
         - src/causalrep/workflow/baseline_entry.py
+        - src/causalrep/workflow/cluster.py
         - src/causalrep/workflow/latent_files.py
         - src/causalrep/workflow/model_files.py
         - src/causalrep/workflow/parallel.py
+        - src/causalrep/workflow/params.py
+        - src/causalrep/workflow/phase_map.py
+        - src/causalrep/workflow/progress.py
+        - src/causalrep/workflow/resume.py
         - src/causalrep/workflow/runs.py
         - src/causalrep/workflow/stage.py
         - src/causalrep/workflow/study.py
@@ -208,10 +283,21 @@ stages:
         - src/causalrep/data/splits.py
         - src/causalrep/data/storage.py
         - src/causalrep/evaluate
-        - src/causalrep/nn
+        - src/causalrep/nn/backbone.py
+        - src/causalrep/nn/devices.py
+        - src/causalrep/nn/guard.py
+        - src/causalrep/nn/layers.py
+        - src/causalrep/nn/paper_conv.py
+        - src/causalrep/nn/predictor.py
+        - src/causalrep/nn/results.py
+        - src/causalrep/nn/store.py
+        - src/causalrep/nn/supervised.py
+        - src/causalrep/nn/train.py
         - src/causalrep/workflow/latent_files.py
         - src/causalrep/workflow/model_files.py
         - src/causalrep/workflow/parallel.py
+        - src/causalrep/workflow/params.py
+        - src/causalrep/workflow/progress.py
         - src/causalrep/workflow/results.py
         - src/causalrep/workflow/runs.py
         - src/causalrep/workflow/scoring.py

@@ -2,7 +2,16 @@
 # How a run executes comes from the environment (CAUSALREP_DATA, CAUSALREP_WORKERS), so it re-runs nothing.
 
 suites: [quick, synthetic, colored]   # one report each, reproduced in this order
-downloads: [none, mnist, fashion-mnist]
+downloads: [none, mnist, fashion-mnist, pacs]   # office-home too, for its studies
+
+# Images as rows, in data/features/<name>. Keys: images, backbone, size (224) and skip_unreadable (false).
+features:
+  pacs: {images: data/raw/pacs, backbone: facebook/dinov2-small}
+  # For the optional studies. With no backbone, the pixels are stored for fine-tuning.
+  # pacs_resnet: {images: data/raw/pacs, backbone: microsoft/resnet-50}
+  # pacs_pixels: {images: data/raw/pacs, backbone: null}
+  # office_home: {images: data/raw/office-home, backbone: facebook/dinov2-small}
+  # office_home_pixels: {images: data/raw/office-home, backbone: null}
 
 # A study's section of the same name is laid over these, key by key.
 defaults:
@@ -87,7 +96,7 @@ studies:
   # ---- quick: minutes, with no network ----
   quick_sem:
     suite: quick
-    download: none
+    input: data/raw/none
     runs: {seeds: 2}
     data: {source: sem, mixing: nonlinear, slope: 0.2, sigma_2: 1.0}
     methods: [icrl, icrl@non_cause, icrl_paper]
@@ -100,7 +109,7 @@ studies:
 
   quick_two_level:
     suite: quick
-    download: none
+    input: data/raw/none
     runs: {seeds: 2}
     data: {source: two_level, rows: 300}
     methods: [content_style, content_style_paper, untrained]
@@ -115,7 +124,7 @@ studies:
 
   quick_digits:
     suite: quick
-    download: none
+    input: data/raw/none
     runs: {seeds: 3}
     data: {source: colored_digits}
     methods: [balanced]
@@ -131,7 +140,7 @@ studies:
   # ---- synthetic: the ICRL paper's Table 1, with its networks ----
   sem_identity:
     suite: synthetic
-    download: none
+    input: data/raw/none
     runs: {seeds: 10}
     data: {source: sem, mixing: identity}
     methods: [icrl, icrl@non_cause, icrl_paper, icrl_vae]
@@ -152,7 +161,7 @@ studies:
 
   sem_linear:
     suite: synthetic
-    download: none
+    input: data/raw/none
     runs: {seeds: 10}
     data: {source: sem, mixing: linear}
     methods: [icrl, icrl@non_cause, icrl_paper, icrl_vae]
@@ -173,7 +182,7 @@ studies:
 
   sem_nonlinear:
     suite: synthetic
-    download: none
+    input: data/raw/none
     runs: {seeds: 10}
     data: {source: sem, mixing: nonlinear}
     methods: [icrl, icrl@non_cause, icrl_paper, icrl_vae]
@@ -195,7 +204,7 @@ studies:
   # With noise on y, the child helps in training, so ERM leans on it.
   sem_noisy_linear:
     suite: synthetic
-    download: none
+    input: data/raw/none
     runs: {seeds: 10}
     data: {source: sem, mixing: linear, sigma_2: 1.0}
     methods: [icrl, icrl@non_cause, icrl_paper, icrl_vae]
@@ -214,7 +223,7 @@ studies:
 
   sem_noisy_nonlinear:
     suite: synthetic
-    download: none
+    input: data/raw/none
     runs: {seeds: 10}
     data: {source: sem, mixing: nonlinear, slope: 0.2, sigma_2: 1.0}
     methods: [icrl, icrl@non_cause, icrl_paper, icrl_vae]
@@ -237,7 +246,7 @@ studies:
 
   sem_binary:
     suite: synthetic
-    download: none
+    input: data/raw/none
     runs: {seeds: 10}
     data: {source: sem, mixing: linear, sigma_2: 1.0, binary: true}
     methods: [icrl, icrl@non_cause, icrl_paper, icrl_vae]
@@ -256,7 +265,7 @@ studies:
   # The content/style paper's simulation. Here icrl_paper stands for the iVAE, and icrl_vae for a plain VAE.
   two_level:
     suite: synthetic
-    download: none
+    input: data/raw/none
     runs: {seeds: 5}
     data: {source: two_level}
     methods:
@@ -286,7 +295,7 @@ studies:
 
   two_level_hard:
     suite: synthetic
-    download: none
+    input: data/raw/none
     runs: {seeds: 5}
     data: {source: two_level, mixing_layers: 3, observed: 10, noise: 0.05}
     methods: [content_style, content_style_paper, untrained]
@@ -299,7 +308,7 @@ studies:
 
   two_level_domains:
     suite: synthetic
-    download: none
+    input: data/raw/none
     runs:
       seeds: 5
       sweep:                  # two domains is the paper's first failure case
@@ -317,7 +326,7 @@ studies:
 
   two_level_rows:
     suite: synthetic
-    download: none
+    input: data/raw/none
     runs:
       seeds: 5
       sweep:                  # `rows` is per class and domain; 50 per class is the paper's second failure case
@@ -336,7 +345,7 @@ studies:
   # ---- colored: full-size images ----
   colored_mnist:
     suite: colored
-    download: mnist
+    input: data/raw/mnist
     runs: {seeds: 3}
     data: {source: colored_mnist, validation: 0.1}
     methods: [balanced, icrl_paper]
@@ -363,7 +372,7 @@ studies:
 
   colored_fashion:
     suite: colored
-    download: fashion-mnist
+    input: data/raw/fashion-mnist
     runs: {seeds: 3}
     data: {source: colored_fashion, validation: 0.1}
     methods: [balanced, icrl_paper]
@@ -391,7 +400,7 @@ studies:
   # The content/style paper's version: no label noise.
   colored_mnist_clean:
     suite: colored
-    download: mnist
+    input: data/raw/mnist
     runs: {seeds: 3}
     data: {source: colored_mnist_clean, validation: 0.1}
     methods: [content_style, balanced, content_style_paper, content_style_paper@optimised]
@@ -418,7 +427,7 @@ optional:
   # IRM with the network and settings of Arjovsky et al.
   irm_published:
     suite: colored
-    download: mnist
+    input: data/raw/mnist
     runs: {seeds: 1}
     data: {source: colored_mnist, stride: 2, validation: 0.1}
     methods: []

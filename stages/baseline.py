@@ -4,7 +4,8 @@ from pathlib import Path
 
 from causalrep.workflow.baseline_entry import BaselineEntry
 from causalrep.workflow.model_files import write_fitted
-from causalrep.workflow.runs import Run, first_runs, map_phase
+from causalrep.workflow.phase_map import map_phase
+from causalrep.workflow.runs import Run, first_runs
 from causalrep.workflow.stage import run_stage
 from causalrep.workflow.study import Study
 
@@ -13,7 +14,7 @@ def step(study: Study, folder: Path, run: Run) -> list[str]:
     entry = BaselineEntry(study, run.method)
     data = run.data(study, entry.oracle)
     fitted = entry.module.fit(data, *entry.settings(run.point, run.settings[-1]), run.seed)
-    write_fitted(fitted, study, run, data, folder / run.path, entry.oracle)
+    write_fitted(fitted, study, run, data, folder, entry.oracle)
     return fitted.warnings
 
 
@@ -21,7 +22,8 @@ def main(name: str) -> None:
     study = Study.named(name)
     started = first_runs(study, study.entry["baselines"])
     runs = [branch for run in started for branch in run.branches(BaselineEntry(study, run.method).candidates)]
-    map_phase(step, study, "baselines", runs)
+    oracles = [row for row in study.entry["baselines"] if BaselineEntry(study, row).oracle]
+    map_phase(step, study, "baselines", runs, oracles)
 
 
 if __name__ == "__main__":

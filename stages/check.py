@@ -4,8 +4,8 @@ from pathlib import Path
 
 from causalrep.core.files import write_text
 from causalrep.workflow.check import check_params
+from causalrep.workflow.params import read_params
 from causalrep.workflow.stage import run_stage
-from causalrep.workflow.study import read_params
 
 
 def main() -> None:

@@ -6,7 +6,8 @@ from causalrep.discover.phase import discover
 from causalrep.discover.settings import DiscoverSettings
 from causalrep.workflow.latent_files import read_latents, write_causes
 from causalrep.workflow.methods import METHODS
-from causalrep.workflow.runs import Run, map_phase, read_runs
+from causalrep.workflow.phase_map import map_phase
+from causalrep.workflow.runs import Run, read_runs
 from causalrep.workflow.stage import run_stage
 from causalrep.workflow.study import Study
 
@@ -15,7 +16,7 @@ def step(study: Study, folder: Path, run: Run) -> list[str]:
     settings = study.settings("discover", DiscoverSettings, run.point, run.settings[-1])
     latents = read_latents(study.folder("latents") / run.after(1).path)
     causes = discover(METHODS[run.method].discover, latents, run.data(study), settings, run.seed)
-    write_causes(causes, folder / run.path)
+    write_causes(causes, folder)
     return causes.warnings
 
 

@@ -3,11 +3,12 @@
 from pathlib import Path
 
 from causalrep.data.download import fetch
+from causalrep.data.photo_download import PHOTO_DOWNLOADS, fetch_photos
 from causalrep.workflow.stage import run_stage
 
 
 def main(name: str) -> None:
-    fetch(name, Path("data/raw", name))
+    (fetch_photos if name in PHOTO_DOWNLOADS else fetch)(name, Path("data/raw", name))
 
 
 if __name__ == "__main__":

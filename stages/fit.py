@@ -8,7 +8,8 @@ from causalrep.fit.settings import FitSettings
 from causalrep.workflow.latent_files import read_causes
 from causalrep.workflow.methods import METHODS
 from causalrep.workflow.model_files import read_identified, write_fitted
-from causalrep.workflow.runs import Run, map_phase, read_runs
+from causalrep.workflow.phase_map import map_phase
+from causalrep.workflow.runs import Run, read_runs
 from causalrep.workflow.stage import run_stage
 from causalrep.workflow.study import Study, base_name
 
@@ -19,7 +20,7 @@ def step(study: Study, folder: Path, run: Run) -> list[str]:
     identified = read_identified(study.folder("latents") / run.after(1).path)
     causes = read_causes(study.folder("causes") / run.after(2).path)
     fitted = fit(METHODS[run.method].fit, data, identified, causes, settings, predictor, run.seed)
-    write_fitted(fitted, study, run, data, folder / run.path)
+    write_fitted(fitted, study, run, data, folder)
     return fitted.warnings
 
 

@@ -2,12 +2,13 @@
 
 from pathlib import Path
 
-from causalrep.core.config import PredictorSettings
+from causalrep.core.training import PredictorSettings
 from causalrep.identify.phase import identify
 from causalrep.identify.settings import IdentifySettings
 from causalrep.workflow.methods import METHODS
 from causalrep.workflow.model_files import write_identified
-from causalrep.workflow.runs import Run, first_runs, map_phase
+from causalrep.workflow.phase_map import map_phase
+from causalrep.workflow.runs import Run, first_runs
 from causalrep.workflow.stage import run_stage
 from causalrep.workflow.study import Study, base_name
 
@@ -16,7 +17,7 @@ def step(study: Study, folder: Path, run: Run) -> list[str]:
     settings = study.settings("identify", IdentifySettings, run.point, run.settings[-1])
     predictor = study.settings("predictor", PredictorSettings, run.point)
     identified = identify(METHODS[run.method].identify, run.data(study), settings, predictor, run.seed)
-    write_identified(identified, folder / run.path)
+    write_identified(identified, folder)
     return identified.latents.warnings
 
 

@@ -10,8 +10,9 @@ import yaml
 from hypothesis import settings
 from threadpoolctl import threadpool_limits
 
-from causalrep.core.config import PredictorSettings, parse
+from causalrep.core.config import parse
 from causalrep.core.dataset import Dataset
+from causalrep.core.training import PredictorSettings
 from causalrep.data.sources import sem
 from causalrep.data.splits import pool
 from causalrep.nn.train import apply
@@ -87,7 +88,7 @@ def tiny_params(root):
         brief = {"train": {"epochs": 1, "min_steps": 20}}
         study = {
             "suite": "tiny",
-            "download": "none",
+            "input": "data/raw/none",
             "runs": {"seeds": 2, "first_seed": 100},
             "data": {"source": "sem", "sigma_2": 1.0, "rows": 200},
             "methods": ["icrl"],
@@ -99,7 +100,13 @@ def tiny_params(root):
             "evaluate": {},
         }
         studies = {name: study | changes for name, changes in studies.items()}
-        whole = {"suites": ["tiny"], "downloads": ["none"], "defaults": params["defaults"], "studies": studies}
+        whole = {
+            "suites": ["tiny"],
+            "downloads": ["none"],
+            "features": {},
+            "defaults": params["defaults"],
+            "studies": studies,
+        }
         return json.loads(json.dumps(whole))  # No two studies share an object.
 
     return build

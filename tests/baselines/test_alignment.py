@@ -7,8 +7,8 @@ from sklearn.linear_model import LogisticRegression
 
 from causalrep.baselines import coral, dann, erm, mixup, mmd, mmd_aae
 from causalrep.baselines._penalties import between_domains, reverse_gradient, squared_mmd
-from causalrep.core.config import NetworkSettings
 from causalrep.core.errors import ConfigError
+from causalrep.core.training import NetworkSettings
 from causalrep.nn.predictor import Network
 from causalrep.nn.train import apply, batches, seeded, train
 

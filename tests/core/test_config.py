@@ -2,8 +2,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from causalrep.core.config import PredictorSettings, merge, parse
+from causalrep.core.config import merge, parse
 from causalrep.core.errors import ConfigError
+from causalrep.core.training import PredictorSettings
 
 
 @pytest.mark.parametrize(

@@ -3,8 +3,8 @@ import pytest
 import torch
 from torch import nn
 
-from causalrep.core.config import TrainSettings
 from causalrep.core.errors import DivergedError
+from causalrep.core.training import TrainSettings
 from causalrep.nn.supervised import fit_network
 from causalrep.nn.train import apply, clearly_lower, seeded, train
 

@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 import torch
 
-from causalrep.core.config import LatentSearchSettings, NetworkSettings, TrainSettings
 from causalrep.core.dataset import Dataset
+from causalrep.core.training import LatentSearchSettings, NetworkSettings, TrainSettings
 from causalrep.identify.content_style_settings import TwoLevelVAESettings
 from causalrep.identify.two_level_vae import identify, untrained
 from causalrep.nn.latent_search import LatentOptimised

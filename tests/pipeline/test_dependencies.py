@@ -7,7 +7,7 @@ import yaml
 
 from causalrep.workflow import study
 
-STAGES = ["check", "download", "data", "identify", "discover", "fit", "baseline", "evaluate", "report"]
+STAGES = ["check", "download", "features", "data", "identify", "discover", "fit", "baseline", "evaluate", "report"]
 BY_NAME = ("baselines", "sources")  # Packages whose files are imported by name.
 
 
@@ -63,7 +63,7 @@ def test_params_dependencies_are_the_sections_that_are_read(declared, tiny_param
     entry = Watched(params["studies"]["a"], "studies.${key}.", seen)
     watched = {"defaults": Watched(params["defaults"], "defaults.", seen), "studies": {"a": entry}}
     monkeypatch.setattr(study, "read_params", lambda: watched)
-    for stage in STAGES[2:-1]:
+    for stage in STAGES[3:-1]:
         seen.clear()
         run_stages(params, [stage])
         assert seen == set(declared[stage]["params"]), stage

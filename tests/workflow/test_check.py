@@ -5,7 +5,7 @@ import pytest
 from causalrep.core.config import parse
 from causalrep.core.errors import ConfigError
 from causalrep.workflow.check import SECTIONS, check_params
-from causalrep.workflow.study import read_params
+from causalrep.workflow.params import read_params
 
 
 def test_the_committed_params_are_valid_and_state_the_librarys_defaults(root):
@@ -43,7 +43,7 @@ def test_the_committed_params_are_valid_and_state_the_librarys_defaults(root):
         ("defaults/identify/contrast/max_states", 1, "max_states: should be greater than or equal to 2"),
         ("studies/a/suite", "tny", "Did you mean 'tiny'"),
         ("studies/a/seeds", 3, r"studies\.a: unknown key 'seeds'"),
-        ("studies/a", {"suite": "tiny"}, "the key 'download' is missing"),
+        ("studies/a", {"suite": "tiny"}, "the key 'input' is missing"),
         ("suites", ["tiny", "spare"], "no study belongs to 'spare'"),
     ],
 )

@@ -2,8 +2,9 @@
 
 from torch import Tensor
 
-from causalrep.core.config import Natural, Probability, Settings, TrainSettings
+from causalrep.core.config import Natural, Probability, Settings
 from causalrep.core.dataset import Dataset
+from causalrep.core.training import TrainSettings
 from causalrep.nn.predictor import Invariant, Mean, Network
 from causalrep.nn.results import Fitted
 from causalrep.nn.store import Storable

@@ -1,7 +1,8 @@
 """The mean of y, or the commonest class: what a predictor has to beat in any domain."""
 
-from causalrep.core.config import PredictorSettings, Settings
+from causalrep.core.config import Settings
 from causalrep.core.dataset import Dataset
+from causalrep.core.training import PredictorSettings
 from causalrep.nn.results import Fitted
 from causalrep.nn.supervised import fit_constant
 

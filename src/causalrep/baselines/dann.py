@@ -2,17 +2,10 @@
 
 from functools import partial
 
-from causalrep.baselines._penalties import (
-    feature_size,
-    reverse_gradient,
-)
-from causalrep.core.config import (
-    Count,
-    NonNegative,
-    PredictorSettings,
-    Settings,
-)
+from causalrep.baselines._penalties import feature_size, reverse_gradient
+from causalrep.core.config import Count, NonNegative, Settings
 from causalrep.core.dataset import Dataset
+from causalrep.core.training import PredictorSettings
 from causalrep.nn.layers import mlp
 from causalrep.nn.predictor import Network
 from causalrep.nn.results import Fitted

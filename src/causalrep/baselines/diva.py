@@ -5,11 +5,9 @@ from functools import partial
 from torch import Tensor, nn
 
 from causalrep.baselines._latent import GroupGaussians, LatentOptions
-from causalrep.core.config import (
-    Count,
-    PredictorSettings,
-)
+from causalrep.core.config import Count
 from causalrep.core.dataset import Dataset
+from causalrep.core.training import PredictorSettings
 from causalrep.nn.content_vae import ContentVAE
 from causalrep.nn.results import Fitted
 from causalrep.nn.supervised import prediction_loss

@@ -1,7 +1,8 @@
 """Empirical risk minimisation on the pooled training domains."""
 
-from causalrep.core.config import PredictorSettings, Settings
+from causalrep.core.config import Settings
 from causalrep.core.dataset import Dataset
+from causalrep.core.training import PredictorSettings
 from causalrep.nn.results import Fitted
 from causalrep.nn.supervised import fit_network
 

@@ -1,7 +1,8 @@
 """ERM behind the same support guard as `icrl`, to show how much of a gain is the guard's."""
 
-from causalrep.core.config import PredictorSettings, Settings
+from causalrep.core.config import Settings
 from causalrep.core.dataset import Dataset
+from causalrep.core.training import PredictorSettings
 from causalrep.nn.guard import guard
 from causalrep.nn.results import Fitted
 from causalrep.nn.supervised import fit_network

@@ -1,8 +1,9 @@
 """ERM on one training domain alone."""
 
-from causalrep.core.config import Count, PredictorSettings, Settings
+from causalrep.core.config import Count, Settings
 from causalrep.core.dataset import Dataset
 from causalrep.core.errors import ConfigError
+from causalrep.core.training import PredictorSettings
 from causalrep.nn.results import Fitted
 from causalrep.nn.supervised import fit_network
 

@@ -1,8 +1,8 @@
 """The F-IRM game: the representation is fixed at the identity, so each player is a whole network."""
 
 from causalrep.baselines._game import Game, GameOptions
-from causalrep.core.config import PredictorSettings
 from causalrep.core.dataset import Dataset
+from causalrep.core.training import PredictorSettings
 from causalrep.nn.predictor import Network
 from causalrep.nn.results import Fitted
 from causalrep.nn.train import seeded

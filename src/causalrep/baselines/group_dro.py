@@ -4,15 +4,10 @@ from functools import partial
 
 import torch
 
-from causalrep.baselines._penalties import (
-    domain_risks,
-)
-from causalrep.core.config import (
-    NonNegative,
-    PredictorSettings,
-    Settings,
-)
+from causalrep.baselines._penalties import domain_risks
+from causalrep.core.config import NonNegative, Settings
 from causalrep.core.dataset import Dataset
+from causalrep.core.training import PredictorSettings
 from causalrep.nn.predictor import Network
 from causalrep.nn.results import Fitted
 from causalrep.nn.supervised import PenalisedRisk, fit_network

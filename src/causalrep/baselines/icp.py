@@ -9,9 +9,10 @@ import itertools
 import numpy as np
 from scipy import stats
 
-from causalrep.core.config import Fraction, PredictorSettings, Settings
+from causalrep.core.config import Fraction, Settings
 from causalrep.core.dataset import Array, Dataset
 from causalrep.core.errors import DataError
+from causalrep.core.training import PredictorSettings
 from causalrep.nn.results import Fitted
 from causalrep.nn.supervised import RANK_TOLERANCE, fit_affine, fit_constant
 

@@ -7,13 +7,9 @@ from torch import Tensor
 from torch.nn import functional
 
 from causalrep.baselines._annealed import AnnealedOptions, AnnealedRisk
-from causalrep.baselines._penalties import (
-    by_domain,
-)
-from causalrep.core.config import (
-    PredictorSettings,
-)
+from causalrep.baselines._penalties import by_domain
 from causalrep.core.dataset import Dataset
+from causalrep.core.training import PredictorSettings
 from causalrep.nn.results import Fitted
 from causalrep.nn.supervised import fit_network
 from causalrep.nn.train import Batch

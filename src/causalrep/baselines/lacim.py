@@ -10,11 +10,8 @@ import torch
 from torch import Tensor, nn
 
 from causalrep.baselines._latent import GroupGaussians, LatentOptions
-from causalrep.core.config import (
-    LatentSearchSettings,
-    PredictorSettings,
-)
 from causalrep.core.dataset import Dataset
+from causalrep.core.training import LatentSearchSettings, PredictorSettings
 from causalrep.nn.content_vae import ContentVAE
 from causalrep.nn.latent_search import LatentOptimised
 from causalrep.nn.results import Fitted

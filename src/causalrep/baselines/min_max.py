@@ -1,8 +1,9 @@
 """Robust min-max: minimise the risk of whichever domain is doing worst."""
 
 from causalrep.baselines._penalties import domain_risks
-from causalrep.core.config import PredictorSettings, Settings
+from causalrep.core.config import Settings
 from causalrep.core.dataset import Dataset
+from causalrep.core.training import PredictorSettings
 from causalrep.nn.results import Fitted
 from causalrep.nn.supervised import PenalisedRisk, fit_network
 from causalrep.nn.train import Batch

@@ -6,12 +6,9 @@ import torch
 from torch import Tensor
 from torch.distributions import Beta
 
-from causalrep.core.config import (
-    Positive,
-    PredictorSettings,
-    Settings,
-)
+from causalrep.core.config import Positive, Settings
 from causalrep.core.dataset import Dataset
+from causalrep.core.training import PredictorSettings
 from causalrep.nn.predictor import Network
 from causalrep.nn.results import Fitted
 from causalrep.nn.supervised import Risk, fit_network, prediction_loss

@@ -5,18 +5,10 @@ from functools import partial
 import torch
 from torch import nn
 
-from causalrep.baselines._penalties import (
-    between_domains,
-    feature_size,
-    reverse_gradient,
-    squared_mmd,
-)
-from causalrep.core.config import (
-    NonNegative,
-    PredictorSettings,
-    Settings,
-)
+from causalrep.baselines._penalties import between_domains, feature_size, reverse_gradient, squared_mmd
+from causalrep.core.config import NonNegative, Settings
 from causalrep.core.dataset import Dataset
+from causalrep.core.training import PredictorSettings
 from causalrep.nn.layers import mlp
 from causalrep.nn.predictor import Network
 from causalrep.nn.results import Fitted

@@ -5,10 +5,8 @@ from functools import partial
 from torch import nn
 
 from causalrep.baselines._latent import GroupGaussians, LatentOptions
-from causalrep.core.config import (
-    PredictorSettings,
-)
 from causalrep.core.dataset import Dataset
+from causalrep.core.training import PredictorSettings
 from causalrep.nn.content_vae import ContentVAE
 from causalrep.nn.results import Fitted
 from causalrep.nn.train import Batch, batches, seeded, train

@@ -1,9 +1,10 @@
 """The V-IRM game: the players read a shared representation, which takes a turn of its own."""
 
 from causalrep.baselines._game import Game, GameOptions
-from causalrep.core.config import Count, Positive, PredictorSettings
+from causalrep.core.config import Count, Positive
 from causalrep.core.dataset import Dataset
-from causalrep.nn.predictor import Network
+from causalrep.core.training import PredictorSettings
+from causalrep.nn.predictor import Network, network_arguments
 from causalrep.nn.results import Fitted
 from causalrep.nn.train import seeded
 
@@ -18,5 +19,6 @@ class Options(GameOptions):
 def fit(data: Dataset, options: Options, predictor: PredictorSettings, seed: int) -> Fitted:
     with seeded(seed):
         shared = Network.around(data.x[~data.validation], options.features, predictor.network)
-        players = [Network([options.features], data.outputs, **predictor.network.model_dump()) for _ in data.domains]
+        shape = [options.features]
+        players = [Network(shape, data.outputs, **network_arguments(predictor.network, shape)) for _ in data.domains]
         return Game(data, options, players, shared).play(predictor.train, options.slowdown)

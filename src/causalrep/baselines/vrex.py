@@ -5,10 +5,8 @@ from functools import partial
 from torch import Tensor
 
 from causalrep.baselines._annealed import AnnealedOptions, AnnealedRisk
-from causalrep.core.config import (
-    PredictorSettings,
-)
 from causalrep.core.dataset import Dataset
+from causalrep.core.training import PredictorSettings
 from causalrep.nn.results import Fitted
 from causalrep.nn.supervised import fit_network
 from causalrep.nn.train import Batch

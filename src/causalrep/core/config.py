@@ -2,7 +2,7 @@
 
 import difflib
 from collections.abc import Iterable, Mapping
-from typing import Annotated, Any, Literal, TypeVar
+from typing import Annotated, Any, TypeVar
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
 
@@ -44,43 +44,6 @@ class Settings(BaseModel):
             if key not in cls.model_fields:
                 raise ValueError(f"unknown key '{key}'. {suggest(key, cls.model_fields)}")
         return values
-
-
-class TrainSettings(Settings):
-    """The budget of one pass through the training loop."""
-
-    epochs: Count = 30
-    min_steps: Natural = 0
-    batch_size: Count = 256
-    learning_rate: Positive = 0.003
-    weight_decay: NonNegative = 0.0
-    cosine_decay: bool = True
-
-
-class LatentSearchSettings(Settings):
-    """Test-time latent optimisation: the best of `draws` points, then `steps` of Adam. The penalties are λ."""
-
-    draws: Count = 10
-    steps: Natural = 100
-    learning_rate: Positive = 0.007
-    content_penalty: NonNegative = 0.01
-    style_penalty: NonNegative = 0.01
-
-
-class NetworkSettings(Settings):
-    """The predictor's shape: `hidden` dense layers, after `channels` convolutions if x is an image."""
-
-    hidden: list[Count] = Field(default=[32, 32])
-    channels: list[Count] = Field(default=[32, 64, 64])
-    trunk: Literal["small", "icrl_paper", "content_style_paper"] = "small"
-    augment: bool = False
-
-
-class PredictorSettings(Settings):
-    """The network and the budget that our methods and the baselines share."""
-
-    network: NetworkSettings = NetworkSettings()
-    train: TrainSettings = TrainSettings(min_steps=1000, learning_rate=0.01)
 
 
 S = TypeVar("S", bound=Settings)

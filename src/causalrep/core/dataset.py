@@ -1,7 +1,7 @@
 """Rows from one or more domains."""
 
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,12 +11,20 @@ from causalrep.core.errors import DataError
 Array = NDArray[Any]
 
 
+class Column(NamedTuple):
+    """Where one column of x comes from. A table's column `name` may fill several, such as one per category."""
+
+    name: str
+    part: str = ""
+
+
 @dataclass(frozen=True)
 class Dataset:
     """Observations, targets and domains, row by row.
 
-    x is (n, features) or (n, channels, height, width). y indexes `classes`, or is a real number if there are
-    none. domain indexes `domains`. `validation` marks the rows that stop training and choose among restarts.
+    x is (n, features) or (n, channels, height, width), or `Pixels` that stand in for the latter. y indexes
+    `classes`, or is a real number if there are none. domain indexes `domains`. `validation` marks the rows that
+    stop training and choose among restarts. `columns` describes x if it comes from a table.
     """
 
     x: Array
@@ -25,6 +33,7 @@ class Dataset:
     validation: Array
     domains: tuple[str, ...]
     classes: tuple[str, ...] = ()
+    columns: tuple[Column, ...] = ()
 
     def __post_init__(self) -> None:
         lengths = {name: len(getattr(self, name)) for name in ("x", "y", "domain", "validation")}

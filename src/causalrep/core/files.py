@@ -1,7 +1,9 @@
 """Atomic writes, and the two formats that stages exchange: JSON and NumPy archives."""
 
+import hashlib
 import json
 import os
+import re
 import shutil
 import zipfile
 import zlib
@@ -16,7 +18,7 @@ from causalrep.core.dataset import Array
 from causalrep.core.errors import DataError, DivergedError
 
 
-def _remove(path: Path) -> None:
+def remove(path: Path) -> None:
     if path.is_dir():
         shutil.rmtree(path)
     else:
@@ -35,10 +37,25 @@ def atomic(path: Path) -> Iterator[Path]:
             path.rename(replaced)  # A rename cannot replace a folder that holds files.
         scratch.replace(path)
     finally:
-        _remove(scratch)
+        remove(scratch)
         if replaced.exists() and not path.exists():
             replaced.rename(path)
-        _remove(replaced)
+        remove(replaced)
+
+
+def file_name(text: str) -> str:
+    """The text itself if any file system can take it as a name, or else a short hash of it."""
+    return text if re.fullmatch(r"[A-Za-z0-9_-]{1,40}", text) else hashlib.sha256(text.encode()).hexdigest()[:12]
+
+
+def files_below(*paths: Path) -> list[Path]:
+    """Each path that is a file, and the files in each that is a folder, in a fixed order."""
+    return [file for path in paths for file in (sorted(path.rglob("*")) if path.is_dir() else [path]) if file.is_file()]
+
+
+def sha256(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def write_text(path: Path, text: str) -> None:
@@ -63,7 +80,9 @@ def read_json(path: Path) -> Any:
 
 def write_arrays(path: Path, arrays: Mapping[str, Array]) -> None:
     with atomic(path) as scratch, scratch.open("wb") as file:
-        np.savez_compressed(file, allow_pickle=False, **arrays)
+        # Bytes are pixels, which pack well. Packing real numbers takes long and saves a tenth.
+        pixels = any(values.dtype == np.uint8 for values in arrays.values())
+        (np.savez_compressed if pixels else np.savez)(file, allow_pickle=False, **arrays)
 
 
 def read_arrays(path: Path) -> dict[str, Array]:

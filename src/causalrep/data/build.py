@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 from causalrep.core.config import Fraction, Settings, parse
 from causalrep.data import sources
 from causalrep.data.benchmark import Benchmark
+from causalrep.data.own import OwnOptions
 
 
 class SplitSettings(Settings):
@@ -20,12 +21,18 @@ class Recipe(NamedTuple):
     validation: float
 
     @property
-    def download(self) -> str:
-        return getattr(self.source, "DOWNLOAD", "none")
+    def download(self) -> str | None:
+        """The download that the source reads, or None if it reads whatever the study names."""
+        return None if isinstance(self.options, OwnOptions) else getattr(self.source, "DOWNLOAD", "none")
 
-    def build(self, seed: int, raw: Path) -> Benchmark:
-        folder = [] if self.download == "none" else [raw / self.download]
-        return self.source.build(self.options, seed, *folder)
+    def folds(self, path: Path) -> list[str]:
+        """The domains that take turns as the test domain, or [""] if the test domains are fixed."""
+        in_turn = isinstance(self.options, OwnOptions) and not self.options.test
+        return self.source.domains(self.options, path) if in_turn else [""]
+
+    def build(self, seed: int, path: Path, fold: str = "") -> Benchmark:
+        options = self.options.model_copy(update={"test": [fold]}) if fold else self.options
+        return self.source.build(options, seed, *([] if self.download == "none" else [path]))
 
 
 def read_recipe(values: Mapping[str, Any], where: str) -> Recipe:

@@ -3,6 +3,7 @@
 from typing import Any
 
 import numpy as np
+from sklearn.manifold import TSNE
 
 from causalrep.core.dataset import Array
 from causalrep.evaluate.recovery import blocks, correlations, match
@@ -32,6 +33,26 @@ def scatter(
     rows = np.random.default_rng(0).permutation(len(true))[:POINTS]
     columns = {"true": true, "estimated": estimated[:, order], "y": y, "domain": domain}
     return {name: _listed(values[rows]) for name, values in columns.items()} | {"blocks": [true_content, split]}
+
+
+def embedding(z: Array, content: int, y: Array, domain: Array) -> dict[str, Any]:
+    """Equally many rows of each domain, with each block laid out in two dimensions by t-SNE."""
+    rng, domains = np.random.default_rng(0), np.unique(domain)
+    rows = np.concatenate([rng.permutation(np.flatnonzero(domain == k))[: POINTS // len(domains) + 1] for k in domains])
+    rows = rng.permutation(rows)
+
+    def plane(block: Array) -> Array:
+        if block.shape[1] <= 2 or not np.ptp(block):
+            return block[:, [0, -1]]
+        return TSNE(perplexity=min(30, (len(block) - 1) / 3), max_iter=500, random_state=0).fit_transform(block)
+
+    columns = {
+        "content": plane(z[rows, :content]),
+        "style": plane(z[rows, content:]),
+        "y": y[rows],
+        "domain": domain[rows],
+    }
+    return {name: _listed(values) for name, values in columns.items()}
 
 
 def shortcut_shares(shortcut: Array, estimated: Array) -> list[float]:

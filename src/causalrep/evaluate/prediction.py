@@ -1,6 +1,6 @@
 """MSE or accuracy in each domain."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
@@ -23,3 +23,16 @@ def prediction_scores(train: Array, test: Mapping[str, Array], categorical: bool
     summary = {"test": float(np.mean(list(errors.values()))), "worst": max(errors.values())}
     splits = {"train": float(train.mean()), **errors, **summary}
     return {"accuracy": {name: 1 - error for name, error in splits.items()}} if categorical else {"mse": splits}
+
+
+def join_folds(folds: Sequence[Mapping[str, Mapping[str, float]]]) -> dict[str, dict[str, float]]:
+    """One seed's scores, from those of the runs that each tested on another domain."""
+    joined = {}
+    for metric, first in folds[0].items():
+        means = {split: float(np.mean([fold[metric][split] for fold in folds])) for split in RESERVED if split in first}
+        domains = {name: value for fold in folds for name, value in fold[metric].items() if name not in RESERVED}
+        if domains:
+            worst = (min if metric == "accuracy" else max)(domains.values())
+            means = {"train": means["train"], **domains, "test": float(np.mean([*domains.values()])), "worst": worst}
+        joined[metric] = means
+    return joined

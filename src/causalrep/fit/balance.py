@@ -3,9 +3,9 @@
 from dataclasses import replace
 
 from causalrep.core.balancing import balance
-from causalrep.core.config import PredictorSettings
 from causalrep.core.dataset import Dataset
 from causalrep.core.latents import Latents
+from causalrep.core.training import PredictorSettings
 from causalrep.fit.settings import FitSettings
 from causalrep.nn.results import Fitted
 from causalrep.nn.supervised import fit_network

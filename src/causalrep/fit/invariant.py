@@ -4,9 +4,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from causalrep.core.config import NetworkSettings, PredictorSettings
 from causalrep.core.dataset import Array, Dataset
 from causalrep.core.latents import Latents
+from causalrep.core.training import NetworkSettings, PredictorSettings
 from causalrep.fit.settings import FitSettings
 from causalrep.nn.guard import guard
 from causalrep.nn.predictor import Invariant

@@ -1,8 +1,8 @@
 """Fitting, by name."""
 
 from causalrep.core.causes import Causes
-from causalrep.core.config import PredictorSettings
 from causalrep.core.dataset import Dataset
+from causalrep.core.training import PredictorSettings
 from causalrep.fit.balance import fit_balanced
 from causalrep.fit.invariant import fit_guarded, fit_paper
 from causalrep.fit.settings import FitSettings

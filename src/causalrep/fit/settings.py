@@ -3,7 +3,8 @@
 from pydantic import Field
 
 from causalrep.core.balancing import BalanceSettings
-from causalrep.core.config import Count, LatentSearchSettings, NetworkSettings, Probability, Settings
+from causalrep.core.config import Count, Probability, Settings
+from causalrep.core.training import LatentSearchSettings, NetworkSettings
 
 
 class PaperFitSettings(Settings):

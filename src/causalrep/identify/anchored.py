@@ -12,8 +12,8 @@ import torch
 from torch import Tensor, nn
 
 from causalrep.core.balancing import balance
-from causalrep.core.config import PredictorSettings
 from causalrep.core.dataset import Array, Dataset
+from causalrep.core.training import PredictorSettings
 from causalrep.identify import contrast
 from causalrep.identify.settings import IdentifySettings
 from causalrep.identify.two_level_vae import build_vae, identified

@@ -4,7 +4,8 @@ from typing import Literal
 
 from pydantic import Field
 
-from causalrep.core.config import Count, Natural, NonNegative, Positive, Settings, TrainSettings
+from causalrep.core.config import Count, Natural, NonNegative, Positive, Settings
+from causalrep.core.training import TrainSettings
 
 
 class ContentStyleSettings(Settings):

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-from causalrep.core.config import TrainSettings
 from causalrep.core.dataset import Dataset
+from causalrep.core.training import TrainSettings
 from causalrep.identify.content_style_settings import ContentStyleSettings
 from causalrep.nn.bent_flow import BentFlow, Candidates
 from causalrep.nn.train import CHUNK, Batch, train

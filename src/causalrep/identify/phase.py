@@ -1,7 +1,7 @@
 """Identification, by name."""
 
-from causalrep.core.config import PredictorSettings
 from causalrep.core.dataset import Dataset
+from causalrep.core.training import PredictorSettings
 from causalrep.identify import anchored, content_style, contrast, flow, ivae, two_level_vae
 from causalrep.identify.settings import IdentifySettings
 from causalrep.nn.results import Identified

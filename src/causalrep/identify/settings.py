@@ -3,7 +3,8 @@
 from pydantic import Field
 
 from causalrep.core.balancing import BalanceSettings
-from causalrep.core.config import Count, NonNegative, Positive, Settings, TrainSettings, Whole
+from causalrep.core.config import Count, NonNegative, Positive, Settings, Whole
+from causalrep.core.training import TrainSettings
 from causalrep.identify.content_style_settings import ContentStyleSettings, TwoLevelVAESettings
 
 

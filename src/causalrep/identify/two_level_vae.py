@@ -1,8 +1,8 @@
 """The content/style paper's recipe, as printed."""
 
-from causalrep.core.config import NetworkSettings
 from causalrep.core.dataset import Dataset
 from causalrep.core.latents import Latents
+from causalrep.core.training import NetworkSettings
 from causalrep.identify.content_style_settings import TwoLevelVAESettings
 from causalrep.identify.variability import check_blocks, variability_warnings
 from causalrep.nn.results import Identified

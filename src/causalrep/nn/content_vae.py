@@ -9,18 +9,20 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from causalrep.core.config import NetworkSettings
 from causalrep.core.dataset import Dataset
 from causalrep.core.errors import DataError
+from causalrep.core.training import NetworkSettings
+from causalrep.nn.backbone import Backbone
 from causalrep.nn.layers import Jitter, Scale, mlp
 from causalrep.nn.paper_conv import PaperConvDecoder, PaperConvFeatures, normalised_mlp
-from causalrep.nn.predictor import image_trunk
+from causalrep.nn.predictor import image_trunk, network_arguments
 from causalrep.nn.store import Storable
 from causalrep.nn.supervised import batch_loss
 from causalrep.nn.train import Batch
 from causalrep.nn.two_level_prior import standard_normal
 
 Networks = tuple[nn.Module, nn.Module, nn.Module]  # Encoder, decoder and classifier.
+FEATURE_WIDTH = 256
 
 
 class Pass(NamedTuple):
@@ -34,7 +36,8 @@ class ContentVAE(Storable):
     """q(z | x) is a diagonal Gaussian over z = [content, style].
 
     Vectors get the networks of the content/style paper's Appendix E.1. Images get the predictor's network as
-    their encoder, or all the networks of Appendix E.2 if its `trunk` is that paper's.
+    their encoder, or all the networks of Appendix E.2 if its `trunk` is that paper's. With the `features` trunk
+    the networks are those of Appendix E.3, and what is reconstructed is the features.
     """
 
     def __init__(
@@ -47,12 +50,15 @@ class ContentVAE(Storable):
         channels: list[int],
         trunk: str,
         augment: bool,
+        backbone: Backbone | None = None,
     ) -> None:
         super().__init__()
-        self.sizes, self.is_image = [content, style], len(shape) == 3
-        self.scale = Scale(shape)
+        self.sizes, self.is_image = [content, style], len(shape) == 3 and not backbone
+        self.scale, self.backbone = Scale(shape), backbone or nn.Identity()
         self.jitter = Jitter() if augment and self.is_image else nn.Identity()
-        if not self.is_image:
+        if trunk == "features":
+            networks = _feature_networks(backbone.size(shape) if backbone else shape[0], content, style, classes)
+        elif not self.is_image:
             networks = _vector_networks(shape[0], content, style, classes)
         elif trunk == "content_style_paper":
             networks = _paper_networks(shape, content, style, classes)
@@ -65,13 +71,17 @@ class ContentVAE(Storable):
         """A new model, scaled to the training rows."""
         if not data.classes:
             raise DataError("A VAE with a classifier needs classes, but the target is a number.")
-        model = cls(data.shape, content, style, len(data.classes), **network.model_dump(), **more)
+        model = cls(data.shape, content, style, len(data.classes), **network_arguments(network, data.shape), **more)
         model.scale.fit(data.x[~data.validation])
         return model
 
+    def observed(self, x: Tensor) -> Tensor:
+        """What the VAE models: scaled x, or the backbone's features of it."""
+        return self.backbone(self.scale(x))
+
     def encode(self, x: Tensor, y: Tensor | None = None, domain: Tensor | None = None) -> Tensor:
         """The posterior's mean, which depends on x alone."""
-        return self.encoder(self.scale(x)).chunk(2, dim=1)[0]
+        return self.encoder(self.observed(x)).chunk(2, dim=1)[0]
 
     def content(self, x: Tensor) -> Tensor:
         return self.encode(x)[:, : self.sizes[0]]
@@ -103,7 +113,7 @@ class ContentVAE(Storable):
 
         `head` may adjust the encoder's means and log variances.
         """
-        scaled = self.jitter(self.scale(batch["x"]))
+        scaled = self.jitter(self.observed(batch["x"]))
         mean, log_variance = head(self.encoder(scaled)).chunk(2, dim=1)
         log_deviation = log_variance.clamp(-20, 10) / 2
         noise = torch.randn_like(mean)
@@ -112,7 +122,8 @@ class ContentVAE(Storable):
         logits = self.classifier(z[:, : self.sizes[0]])
         terms = {
             "classification": batch_loss(logits, batch),
-            "reconstruction": alpha * self.mismatch(self.decoder(z), scaled),
+            # Detached, or a backbone could lower this term by making its features dull.
+            "reconstruction": alpha * self.mismatch(self.decoder(z), scaled.detach()),
             "divergence": alpha * beta * (log_posterior - log_prior(z)),
         }
         return Pass(terms, z)
@@ -122,6 +133,12 @@ def _vector_networks(columns: int, content: int, style: int, classes: int) -> Ne
     leaky, hidden, latents = partial(nn.LeakyReLU, 0.2), [32] * 5, content + style
     encoder, decoder = mlp([columns, *hidden, 2 * latents], leaky), mlp([latents, *hidden, columns], leaky)
     return encoder, decoder, mlp([content, 32, classes], leaky)
+
+
+def _feature_networks(features: int, content: int, style: int, classes: int) -> Networks:
+    latents = content + style
+    encoder, decoder = mlp([features, FEATURE_WIDTH, 2 * latents]), normalised_mlp([latents, FEATURE_WIDTH, features])
+    return encoder, decoder, nn.Linear(content, classes)
 
 
 def _paper_networks(shape: list[int], content: int, style: int, classes: int) -> Networks:

@@ -32,7 +32,7 @@ class LatentOptimised(Storable):
         self.register_buffer("starts", torch.randn(draws, sum(vae.sizes), generator=generator))
 
     def encode(self, x: Tensor, y: Tensor | None = None, domain: Tensor | None = None) -> Tensor:
-        scaled = self.vae.scale(x).detach()
+        scaled = self.vae.observed(x).detach()
         z = self._best_start(scaled).requires_grad_()
         optimiser = torch.optim.Adam([z], self.learning_rate)
         with torch.enable_grad():

@@ -5,8 +5,9 @@ from typing import Any, Self, cast
 import torch
 from torch import Tensor, nn
 
-from causalrep.core.config import NetworkSettings
 from causalrep.core.dataset import Array
+from causalrep.core.training import NetworkSettings
+from causalrep.nn.backbone import Backbone
 from causalrep.nn.layers import ConvFeatures, Jitter, Scale, mlp
 from causalrep.nn.paper_conv import PaperConvFeatures
 from causalrep.nn.store import Storable
@@ -18,8 +19,16 @@ def image_trunk(shape: list[int], channels: list[int], trunk: str) -> ConvFeatur
     return ConvFeatures(shape, channels, norm=trunk == "small")
 
 
+def network_arguments(settings: NetworkSettings, shape: list[int]) -> dict[str, Any]:
+    """What a model's constructor takes of the settings, with the backbone loaded if this x needs one."""
+    arguments = settings.model_dump(exclude={"backbone", "backbone_rate"})
+    if settings.trunk == "features" and len(shape) == 3:
+        arguments["backbone"] = Backbone.pretrained(settings.backbone, settings.backbone_rate, settings.augment)
+    return arguments
+
+
 class Network(Storable):
-    """Scale x, convolve it if it is an image, and pass it through dense layers."""
+    """Scale x, convolve it or take a backbone's features if it is an image, and pass it through dense layers."""
 
     def __init__(
         self,
@@ -29,11 +38,14 @@ class Network(Storable):
         channels: list[int],
         trunk: str,
         augment: bool,
+        backbone: Backbone | None = None,
     ) -> None:
         super().__init__()
         self.scale, self.target = Scale(shape), Scale([outputs])
         self.trunk, size = nn.Sequential(), shape[0]
-        if len(shape) == 3:
+        if backbone:
+            self.trunk, size = nn.Sequential(backbone), backbone.size(shape)
+        elif len(shape) == 3:
             convolutions = image_trunk(shape, channels, trunk)
             self.trunk.extend([Jitter() if augment else nn.Identity(), convolutions])
             size = convolutions.size
@@ -43,7 +55,8 @@ class Network(Storable):
     @classmethod
     def around(cls, x: Array, outputs: int, settings: NetworkSettings) -> Self:
         """A new network whose scaling suits x."""
-        network = cls(list(x.shape[1:]), outputs, **settings.model_dump())
+        shape = list(x.shape[1:])
+        network = cls(shape, outputs, **network_arguments(settings, shape))
         network.scale.fit(x)
         return network
 

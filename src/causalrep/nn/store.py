@@ -53,7 +53,7 @@ def _build(value: Any) -> Any:
 
 
 def save_model(model: Storable, folder: Path) -> None:
-    weights = {name: tensor.contiguous().clone() for name, tensor in model.state_dict().items()}
+    weights = {name: tensor.cpu().contiguous().clone() for name, tensor in model.state_dict().items()}
     with atomic(folder) as scratch:
         write_json(scratch / "model.json", {"format": FORMAT_VERSION, "model": _describe(model)})
         (scratch / "weights.safetensors").write_bytes(save(weights))

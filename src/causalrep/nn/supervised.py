@@ -7,8 +7,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from causalrep.core.config import PredictorSettings
 from causalrep.core.dataset import Array, Dataset
+from causalrep.core.training import PredictorSettings
 from causalrep.nn.predictor import Affine, Constant, Network
 from causalrep.nn.results import Fitted
 from causalrep.nn.train import Batch, apply, batches, seeded, train

@@ -2,7 +2,7 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any
@@ -10,11 +10,12 @@ from typing import Any
 import numpy as np
 import torch
 from torch import Tensor, nn
-from torch.optim import AdamW
+from torch.optim import SGD, AdamW, Optimizer
 
-from causalrep.core.config import TrainSettings
 from causalrep.core.dataset import Array, Dataset
 from causalrep.core.errors import DataError, DivergedError
+from causalrep.core.pixels import Pixels
+from causalrep.core.training import TrainSettings
 
 Batch = dict[str, Tensor]
 Loss = Callable[[Batch], dict[str, Tensor]]
@@ -23,6 +24,7 @@ Loss = Callable[[Batch], dict[str, Tensor]]
 CHECKS = 40  # The most times that one training is validated.
 CLIP = 5.0
 CHUNK = 512
+PIXEL_CHUNK = 32
 
 
 @dataclass
@@ -41,8 +43,28 @@ def seeded(seed: int) -> Iterator[None]:
         yield
 
 
+class _OnDisk:
+    """`Pixels` as a column of a batch: they become a tensor only when some rows are picked."""
+
+    def __init__(self, pixels: Pixels) -> None:
+        self.pixels = pixels
+
+    def __len__(self) -> int:
+        return len(self.pixels)
+
+    def __getitem__(self, rows: Tensor | slice) -> Tensor:
+        return torch.from_numpy(self.pixels[rows.numpy() if isinstance(rows, Tensor) else rows].load())
+
+
+def _chunks(columns: Sequence[Tensor]) -> Iterator[list[Tensor]]:
+    size = PIXEL_CHUNK if any(isinstance(column, _OnDisk) for column in columns) else CHUNK
+    return ([column[start : start + size] for column in columns] for start in range(0, len(columns[0]) or 1, size))
+
+
 def tensor(values: Array) -> Tensor:
-    """float32 for real numbers and int64 for indices. Pixels stay bytes until a batch needs them."""
+    """float32 for real numbers and int64 for indices. Pixels stay bytes, or on disk, until a batch needs them."""
+    if isinstance(values, Pixels):
+        return _OnDisk(values)
     dtype = np.float32 if values.dtype.kind == "f" else np.uint8 if values.ndim == 4 else np.int64
     return torch.from_numpy(np.require(values, dtype, ["C", "W"]))
 
@@ -62,14 +84,13 @@ def batches(data: Dataset, **extra: Array) -> tuple[Batch, Batch]:
 @torch.no_grad()
 def apply(function: Callable[..., Tensor], *columns: Array) -> Array:
     """Run a model, which the caller has put in evaluation mode, over arrays of any length."""
-    chunks = zip(*(tensor(column).split(CHUNK) for column in columns), strict=True)
-    return torch.cat([function(*chunk) for chunk in chunks]).numpy()
+    return torch.cat([function(*chunk) for chunk in _chunks([tensor(column) for column in columns])]).numpy()
 
 
 @torch.no_grad()
 def row_losses(loss: Loss, rows: Batch) -> Tensor:
     """Each row's loss. Any noise in it is drawn alike on every call, so that two calls can be compared."""
-    chunks = zip(*(column.split(CHUNK) for column in rows.values()), strict=True)
+    chunks = _chunks(list(rows.values()))
     with seeded(0):
         return torch.cat([_total(loss, dict(zip(rows, chunk, strict=True))) for chunk in chunks])
 
@@ -99,12 +120,12 @@ def train(
     stop: Callable[[], bool] = lambda: False,
     rates: Mapping[nn.Module, float] | None = None,
 ) -> History:
-    """Minimise `loss` by AdamW, and keep the weights that do best on the validation rows, or else the last.
+    """Minimise `loss`, and keep the weights that do best on the validation rows, or else the last.
 
     `criterion` scores those rows, if not by `loss`. With a "weight" column, training rows are drawn in
     proportion to it and validation rows are weighted by it. `stop` is asked after each loss, and ends training
-    before that step is taken. `rates` scales the learning rate of some parts. The model is left in
-    evaluation mode.
+    before that step is taken. `rates` scales the learning rate of some parts, as does a part's own
+    `rate`. The model is left in evaluation mode.
     """
     count = len(next(iter(fitting.values())))
     size = min(settings.batch_size, count)
@@ -134,17 +155,20 @@ def train(
     return history
 
 
-def _optimiser(model: nn.Module, settings: TrainSettings, rates: Mapping[nn.Module, float]) -> AdamW:
+def _optimiser(model: nn.Module, settings: TrainSettings, rates: Mapping[nn.Module, float]) -> Optimizer:
+    rates = {part: vars(part)["rate"] for part in model.modules() if "rate" in vars(part)} | dict(rates)
     factors = {parameter: factor for part, factor in rates.items() for parameter in part.parameters()}
     groups = defaultdict(list)
     for parameter in model.parameters():
         if parameter.requires_grad:
             groups[factors.get(parameter, 1.0)].append(parameter)
     listed = [{"params": parameters, "factor": factor} for factor, parameters in groups.items()]
+    if settings.optimiser == "sgd":
+        return SGD(listed, momentum=0.9, weight_decay=settings.weight_decay, nesterov=True)
     return AdamW(listed, weight_decay=settings.weight_decay, fused=True)
 
 
-def _descend(optimiser: AdamW, loss: Tensor, rate: float) -> None:
+def _descend(optimiser: Optimizer, loss: Tensor, rate: float) -> None:
     for group in optimiser.param_groups:
         group["lr"] = rate * group["factor"]
     optimiser.zero_grad()

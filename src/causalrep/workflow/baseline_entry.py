@@ -4,7 +4,8 @@ from collections.abc import Mapping
 from typing import Any
 
 from causalrep import baselines
-from causalrep.core.config import PredictorSettings, Settings, merge, parse
+from causalrep.core.config import Settings, merge, parse
+from causalrep.core.training import PredictorSettings
 from causalrep.workflow.study import Study, base_name
 
 

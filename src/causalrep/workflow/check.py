@@ -2,12 +2,16 @@
 
 import re
 from collections.abc import Collection, Mapping
+from pathlib import Path
 from typing import Any
 
-from causalrep.core.config import PredictorSettings, Settings, parse, suggest
+from causalrep.core.config import Settings, parse, suggest
 from causalrep.core.errors import ConfigError
+from causalrep.core.training import PredictorSettings
 from causalrep.data.build import SplitSettings, read_recipe
 from causalrep.data.download import DOWNLOADS
+from causalrep.data.feature_store import FeatureSettings
+from causalrep.data.photo_download import PHOTO_DOWNLOADS
 from causalrep.discover.settings import DiscoverSettings
 from causalrep.evaluate.settings import EvaluateSettings
 from causalrep.fit.settings import FitSettings
@@ -27,28 +31,44 @@ SECTIONS: dict[str, type[Settings]] = {
     **PHASES,
     "evaluate": EvaluateSettings,
 }
-STUDY_KEYS = ("suite", "download", "runs", "methods", "baselines", *SECTIONS)
+STUDY_KEYS = ("suite", "input", "runs", "methods", "baselines", *SECTIONS)
 
 
 def check_params(params: Mapping[str, Any]) -> None:
-    _keys(params, ("suites", "downloads", "defaults", "studies"), "params.yaml", optional=["optional"])
+    _keys(params, ("suites", "downloads", "features", "defaults", "studies"), "params.yaml", optional=["optional"])
     _keys(params["defaults"], SECTIONS, "defaults")
     for section, kind in SECTIONS.items():
         parse(kind, params["defaults"][section], f"defaults.{section}")
     for suite in _list(params["suites"], "suites"):
         _name(suite, "suites")
     for download in _list(params["downloads"], "downloads"):
-        _choice(download, DOWNLOADS, "downloads")
+        _choice(download, [*DOWNLOADS, *PHOTO_DOWNLOADS], "downloads")
+    for name, values in _mapping(params["features"], "features").items():
+        where = f"features.{_name(name, 'features')}"
+        _check_input(parse(FeatureSettings, values, where).images, params, f"{where}.images")
     studies = _mapping(params["studies"], "studies")
     for name, entry in {**_mapping(params.get("optional", {}), "optional"), **studies}.items():
         where = f"studies.{_name(name, 'studies')}"
         _keys(entry, STUDY_KEYS, where)
         if name in studies:
             _choice(entry["suite"], params["suites"], f"{where}.suite")
-            _choice(entry["download"], params["downloads"], f"{where}.download")
+            _check_input(entry["input"], params, f"{where}.input")
         _check_study(Study(name, entry, params["defaults"]), where)
     for suite in set(params["suites"]) - {entry["suite"] for entry in studies.values()}:
         raise ConfigError(f"suites: no study belongs to '{suite}'.")
+
+
+def _check_input(path: Any, params: Mapping[str, Any], where: str) -> None:
+    """A path is the user's own, or the output of a stage that params.yaml lists."""
+    if not isinstance(path, str) or not path:
+        raise ConfigError(f"{where}: should be a path, got {path!r}")
+    for folder, listing in (("data/raw/", "downloads"), ("data/features/", "features")):
+        if path.startswith(folder):
+            if (name := path.removeprefix(folder)) not in params[listing]:
+                raise ConfigError(f"{where}: add '{name}' to `{listing}`. {suggest(name, params[listing])}")
+            return
+    if not Path(path).exists():
+        raise ConfigError(f"{where}: there is no file or folder {path}.")
 
 
 def _check_study(study: Study, where: str) -> None:
@@ -68,10 +88,10 @@ def _check_study(study: Study, where: str) -> None:
     _keys(study.entry["evaluate"], (), f"{where}.evaluate", EvaluateSettings.model_fields)
     _keys(study.entry["predictor"], (), f"{where}.predictor", PredictorSettings.model_fields)
     study.settings("evaluate", EvaluateSettings)
-    for point in study.runs.sweep or [""]:
+    for point in study.runs.points:
         download = read_recipe(study.values("data", point), f"{where}.data").download
-        if study.entry["download"] != download:
-            raise ConfigError(f"{where}.download: this source needs '{download}'.")
+        if download and study.entry["input"] != f"data/raw/{download}":
+            raise ConfigError(f"{where}.input: this source needs 'data/raw/{download}'.")
         study.predictor(point, {})
         for phase in PHASES:
             _check_phase(study, phase, point, f"{where}.{phase}.candidates")

@@ -31,7 +31,7 @@ def read_identified(folder: Path) -> Identified:
 def write_fitted(fitted: Fitted, study: Study, run: Run, data: Dataset, folder: Path, oracle: bool = False) -> None:
     """Store the model with its error on the validation rows of `data`, or else on the domain left out."""
     if run.left_out:
-        whole = Run(run.method, run.point, run.seed).data(study, oracle)
+        whole = Run(run.method, *run.draw).data(study, oracle)
         held, weights = whole.take(whole.domain == whole.domains.index(run.left_out)), None
     else:
         held = data.take(data.validation)

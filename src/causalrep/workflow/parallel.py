@@ -1,24 +1,26 @@
 """The map over runs, on the local cores."""
 
+import ctypes
 import multiprocessing
 import os
+import signal
 import sys
-import time
-from collections.abc import Callable, Iterator, Sequence
+import threading
+from collections.abc import Callable, Generator, Sequence
 from concurrent.futures import FIRST_COMPLETED, ProcessPoolExecutor, wait
 from concurrent.futures.process import BrokenProcessPool
+from contextlib import closing
 from typing import TypeVar
 
-from rich.console import Console
-from rich.progress import MofNCompleteColumn, Progress, TimeElapsedColumn
 from threadpoolctl import threadpool_limits
 
 from causalrep.core.errors import CausalrepError, ConfigError
+from causalrep.workflow.progress import collect
 
 Job = TypeVar("Job")
 Result = TypeVar("Result")
 
-LOG_EVERY = 30  # Seconds between lines of progress, where there is no terminal for a bar.
+M_TRIM_THRESHOLD, M_MMAP_THRESHOLD = -1, -3
 
 
 def worker_count() -> int:
@@ -29,49 +31,20 @@ def worker_count() -> int:
     return int(text)
 
 
-def map_runs(function: Callable[[Job], Result], jobs: Sequence[Job], title: str) -> list[Result]:
+def uses_gpu() -> bool:
+    """Whether this process could put a backbone on one. If so, its runs should take turns."""
+    devices = sys.modules.get("causalrep.nn.devices")  # A stage that needs no torch must not import it.
+    return devices is not None and devices.device().type != "cpu"
+
+
+def map_runs(function: Callable[[Job], Result], jobs: Sequence[Job], title: str, workers: int = 0) -> list[Result]:
     """`function` of each job, in order. Every job has one thread, so the worker count changes no result."""
-    results: dict[int, Result] = {}
-    console, start = Console(stderr=True), time.monotonic()
-    columns = (*Progress.get_default_columns()[:2], MofNCompleteColumn(), TimeElapsedColumn())
-    # No refresh thread: workers are forked, and a fork must not copy a thread's held lock.
-    with Progress(*columns, console=console, auto_refresh=False, disable=not console.is_terminal) as progress:
-        bar, logged = progress.add_task(title, total=len(jobs)), start
-        progress.refresh()
-        for finished in _completed(function, jobs):
-            results |= finished
-            progress.update(bar, completed=len(results), refresh=True)
-            now = time.monotonic()
-            if not console.is_terminal and (now - logged > LOG_EVERY or len(results) == len(jobs)):
-                print(f"{title}: {len(results)}/{len(jobs)} after {now - start:.0f} s", file=sys.stderr)
-                logged = now
-    return [results[index] for index in range(len(jobs))]
+    with closing(_completed(function, jobs, min(workers or worker_count(), len(jobs)))) as finishing:
+        return collect(finishing, len(jobs), title)
 
 
-def _completed(function: Callable[[Job], Result], jobs: Sequence[Job]) -> Iterator[dict[int, Result]]:
-    """Results by job, as they finish. With several workers, also an empty batch each second, to show life."""
-    workers = min(worker_count(), len(jobs))
-    if workers <= 1:
-        yield from ({index: _run(function, job)} for index, job in enumerate(jobs))
-        return
-    # A fork spares each worker the seconds that torch takes to import. It is safe only on Linux.
-    context = multiprocessing.get_context("fork" if sys.platform == "linux" else "spawn")
-    others = set(multiprocessing.active_children())
-    with ProcessPoolExecutor(workers, context) as pool:
-        try:
-            futures = {pool.submit(_run, function, job): index for index, job in enumerate(jobs)}
-            while futures:
-                done = wait(futures, 1, FIRST_COMPLETED).done
-                yield {futures.pop(future): future.result() for future in done}
-        except BrokenProcessPool:
-            raise CausalrepError("A worker was killed, perhaps for memory. Lower CAUSALREP_WORKERS.") from None
-        except BaseException:
-            for worker in set(multiprocessing.active_children()) - others:
-                worker.terminate()  # Or the error would wait for every run that is under way.
-            raise
-
-
-def _run(function: Callable[[Job], Result], job: Job) -> Result:
+def run_alone(function: Callable[[Job], Result], job: Job) -> Result:
+    """Run one job on one thread, and name the job in any error that a user can act on."""
     if torch := sys.modules.get("torch"):
         torch.set_num_threads(1)
     try:
@@ -79,3 +52,43 @@ def _run(function: Callable[[Job], Result], job: Job) -> Result:
             return function(job)
     except CausalrepError as error:
         raise type(error)(f"{job}: {error}") from None
+
+
+def _completed(
+    function: Callable[[Job], Result], jobs: Sequence[Job], workers: int
+) -> Generator[dict[int, Result], None, None]:
+    """Results by job, as they finish. With several workers, also an empty batch each second, to show life."""
+    if workers <= 1:
+        yield from ({index: run_alone(function, job)} for index, job in enumerate(jobs))
+        return
+    # A fork spares each worker the seconds that torch takes to import. It is safe only on Linux.
+    context = multiprocessing.get_context("fork" if sys.platform == "linux" else "spawn")
+    others = set(multiprocessing.active_children())
+    with ProcessPoolExecutor(workers, context, _start_worker) as pool:
+        try:
+            futures = {pool.submit(run_alone, function, job): index for index, job in enumerate(jobs)}
+            while futures:
+                done = wait(futures, 1, FIRST_COMPLETED).done
+                yield {futures.pop(future): future.result() for future in done}
+        except BrokenProcessPool:
+            raise CausalrepError("A worker was killed, perhaps for memory. Lower CAUSALREP_WORKERS.") from None
+        except BaseException:
+            for worker in set(multiprocessing.active_children()) - others:
+                worker.kill()  # Or the error would wait for every run that is under way.
+            raise
+
+
+def _start_worker() -> None:
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # The parent hears Ctrl-C too, and ends its workers.
+    signal.signal(signal.SIGTERM, signal.SIG_DFL)
+    threading.Thread(target=_follow_parent, daemon=True).start()
+    if sys.platform == "linux" and (mallopt := getattr(ctypes.CDLL(None), "mallopt", None)):
+        # glibc would hand each large tensor back to the kernel, and fault its pages in again at the next step.
+        mallopt(M_MMAP_THRESHOLD, 32 << 20)
+        mallopt(M_TRIM_THRESHOLD, 512 << 20)
+
+
+def _follow_parent() -> None:
+    if parent := multiprocessing.parent_process():
+        parent.join()
+        os._exit(1)

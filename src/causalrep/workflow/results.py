@@ -2,12 +2,14 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
 from causalrep.core.files import atomic, write_json, write_text
+from causalrep.evaluate.prediction import join_folds
 from causalrep.evaluate.summary import summarise
 from causalrep.workflow.scoring import Scored
 from causalrep.workflow.study import Study
@@ -16,6 +18,8 @@ Rows = dict[str, list[Scored]]
 
 
 def write_results(study: Study, results: Sequence[Scored]) -> None:
+    data_warnings = list(dict.fromkeys(text for scored in results for text in scored.details.pop("data_warnings")))
+    results = _by_seed(results)
     rows: Rows = defaultdict(list)
     for scored in results:
         rows[scored.row].append(scored)
@@ -24,9 +28,29 @@ def write_results(study: Study, results: Sequence[Scored]) -> None:
         folder.mkdir()
         _write_curves(rows, folder)
     _write_csv(study.folder("plots") / "domains.csv", _domain_scores(metrics))
-    details = {"sweep": study.runs.sweep, "rows": {name: _details(seeds) for name, seeds in rows.items()}}
+    details = {
+        "sweep": study.runs.sweep,
+        "warnings": data_warnings,
+        "rows": {name: _details(seeds) for name, seeds in rows.items()},
+    }
     write_json(Path("data/details", suite, f"{study.name}.json"), details)
     write_json(Path("metrics", suite, f"{study.name}.json"), metrics)
+
+
+def _by_seed(results: Sequence[Scored]) -> list[Scored]:
+    """Join the runs of a seed that each tested on another domain. The pictures are the first one's."""
+    groups = defaultdict(list)
+    for scored in results:
+        groups[scored.row, scored.run.seed].append(scored)
+    return [
+        replace(
+            folds[0],
+            scores=join_folds([fold.scores for fold in folds]),
+            details=folds[0].details
+            | {name: [item for fold in folds for item in fold.details[name]] for name in ("warnings", "settings")},
+        )
+        for folds in groups.values()
+    ]
 
 
 def _metrics(seeds: list[Scored], results: Sequence[Scored]) -> dict[str, Any]:

@@ -6,6 +6,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from causalrep.core.dataset import Array
 from causalrep.core.files import read_json
 from causalrep.core.scores import row_errors
@@ -55,6 +57,7 @@ def score_draw(study: Study, draw: Draw) -> list[Scored]:
             for scored in _score_method(study.folder(kind), runs, unseen, oracle):
                 if kind == "models":
                     _add_phases(scored, study, unseen)
+                scored.details["data_warnings"] = unseen.warnings
                 results.append(scored)
     return results
 
@@ -116,10 +119,26 @@ def _add_phases(scored: Scored, study: Study, unseen: Unseen) -> None:
         return
     scored.curves["identify"] = identified.history.curve
     scored.details |= {"causes": causes.model_dump(), "notes": latents.notes | scored.details["notes"]}
+    if unseen.holdout.z is None and not latents.content:  # Nothing to score, and nothing to draw.
+        return
     z = apply(identified.model.encode, unseen.holdout.x, unseen.holdout.y, unseen.domain)
     _add_recovery(scored, z, latents.content, None if latents.categorical else causes.kept, unseen)
-    if latents.content and unseen.holdout.x.ndim == 4:
+    if latents.content and unseen.holdout.z is None:
+        if scored.run.draw == study.draws[0]:  # The report shows no other.
+            scored.details["embedding"] = _embedding(identified.model, z, latents.content, unseen)
+    elif latents.content and unseen.holdout.x.ndim == 4:
         scored.details["swap"] = exhibits.style_swap(identified.model, unseen.holdout.x, z, latents.content)
+
+
+def _embedding(model: Any, z: Array, content: int, unseen: Unseen) -> dict[str, Any]:
+    """Of the held-out rows, whose latents are z, and of the test domains."""
+    tests = list(unseen.test.values())
+    z = np.concatenate([z, *(apply(model.encode, sample.x) for sample in tests)])
+    y = np.concatenate([unseen.holdout.y, *(sample.y for sample in tests)])
+    numbers = len(unseen.domains) + np.arange(len(tests))
+    domain = np.concatenate([unseen.domain, np.repeat(numbers, [len(sample.y) for sample in tests])])
+    names = {"classes": unseen.classes, "domains": [*unseen.domains, *(f"{name} (unseen)" for name in unseen.test)]}
+    return exhibits.embedding(z, content, y, domain) | names
 
 
 def _add_recovery(scored: Scored, z: Array, content: int, kept: list[int] | None, unseen: Unseen) -> None:

@@ -1,16 +1,28 @@
 """The entry point of every stage script."""
 
+import ctypes
+import os
+import signal
 import sys
 from collections.abc import Callable
 from pathlib import Path
 
 from causalrep.core.errors import CausalrepError
 
+PR_SET_PDEATHSIG = 1
+
 
 def run_stage(main: Callable[..., None]) -> None:
     """Call `main` with the script's arguments. Bad input ends in a message and status 2."""
+    name = " ".join([Path(sys.argv[0]).stem, *sys.argv[1:]])
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    if sys.platform == "linux" and "DVC_STAGE" in os.environ:  # If DVC is killed, nothing else would stop the stage.
+        ctypes.CDLL(None).prctl(PR_SET_PDEATHSIG, signal.SIGTERM)
     try:
         main(*sys.argv[1:])
     except (CausalrepError, OSError) as error:
-        print(f"Error in {' '.join([Path(sys.argv[0]).stem, *sys.argv[1:]])}: {error}", file=sys.stderr)
+        print(f"Error in {name}: {error}", file=sys.stderr)
         sys.exit(2)
+    except KeyboardInterrupt:
+        print(f"Interrupted in {name}. Run it again to go on from the runs that finished.", file=sys.stderr)
+        sys.exit(130)

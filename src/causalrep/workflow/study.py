@@ -5,13 +5,13 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
 
-import yaml
 from pydantic import Field
 
-from causalrep.core.config import Count, Natural, PredictorSettings, S, Settings, merge, parse, suggest
+from causalrep.core.config import Count, Natural, S, Settings, merge, parse, suggest
 from causalrep.core.errors import ConfigError
-
-PARAMS = Path("params.yaml")
+from causalrep.core.files import file_name, read_json
+from causalrep.core.training import PredictorSettings
+from causalrep.workflow.params import read_params
 
 
 def base_name(row: str) -> str:
@@ -27,44 +27,35 @@ class RunSettings(Settings):
     sweep: dict[str, dict[str, dict[str, Any]]] = Field(default={})
     leave_one_out: bool = False
 
+    @property
+    def points(self) -> list[str]:
+        return list(self.sweep) or [""]
+
+    @property
+    def seed_range(self) -> range:
+        return range(self.first_seed, self.first_seed + self.seeds)
+
 
 class Draw(NamedTuple):
-    """One drawing of a study's data: a point of its sweep (or ""), and a seed."""
+    """One drawing of a study's data: a point of its sweep (or ""), a seed, and any domain whose turn it is to test."""
 
     point: str
     seed: int
+    fold: str = ""
 
     @property
     def name(self) -> str:
-        return f"{self.point}.seed_{self.seed}".lstrip(".")
-
-
-class _UniqueKeyLoader(yaml.SafeLoader):
-    """PyYAML would keep the last of two equal keys without a word."""
-
-    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
-        names = [key.value for key, _ in node.value]
-        for index, (key, _) in enumerate(node.value):
-            if key.value in names[:index]:
-                raise ConfigError(f"{PARAMS}, line {key.start_mark.line + 1}: the key '{key.value}' is given twice.")
-        return super().construct_mapping(node, deep)
-
-
-def read_params(path: Path = PARAMS) -> dict[str, Any]:
-    try:
-        params = yaml.load(path.read_bytes(), _UniqueKeyLoader)
-    except (OSError, yaml.YAMLError) as error:
-        raise ConfigError(f"Cannot read {path}: {' '.join(str(error).split())}") from None
-    if not isinstance(params, dict):
-        raise ConfigError(f"{path} should hold a mapping of keys to values.")
-    return params
+        return ".".join(filter(None, [self.point, f"seed_{self.seed}", self.fold and f"test_{file_name(self.fold)}"]))
 
 
 @dataclass(frozen=True)
 class Study:
+    """`root` is the project's folder, or on a cluster a worker's copy of the files that one run reads."""
+
     name: str
     entry: Mapping[str, Any]
     defaults: Mapping[str, Any]
+    root: Path = Path()
 
     @classmethod
     def named(cls, name: str) -> "Study":
@@ -79,9 +70,8 @@ class Study:
 
     @property
     def draws(self) -> list[Draw]:
-        runs = self.runs
-        seeds = range(runs.first_seed, runs.first_seed + runs.seeds)
-        return [Draw(point, seed) for point in runs.sweep or [""] for seed in seeds]
+        """Those that the data stage built."""
+        return [Draw(*draw) for draw in read_json(self.folder("built") / "draws.json")]
 
     def values(self, section: str, point: str = "") -> dict[str, Any]:
         """A section's defaults, under the study's own values, under those of a point of its sweep."""
@@ -105,4 +95,4 @@ class Study:
         return self.entry[section].get("candidates", {}).get(method, [{}])
 
     def folder(self, kind: str) -> Path:
-        return Path("data", kind, self.name)
+        return self.root / "data" / kind / self.name

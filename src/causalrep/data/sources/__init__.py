@@ -1,7 +1,8 @@
 """One file per data set, found by name.
 
 A source declares `Options`, and `build(options, seed) -> Benchmark`. One that needs a download names it in
-`DOWNLOAD`, and its `build` takes that download's folder as a third argument.
+`DOWNLOAD`, and its `build` takes that download's folder as a third argument. One whose `Options` are
+`OwnOptions` takes the study's `input` there, and lists its domains with `domains(options, input)`.
 """
 
 from types import ModuleType

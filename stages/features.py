@@ -1,0 +1,19 @@
+"""Store a set of images as a frozen backbone's features, or as pixels for fine-tuning."""
+
+from pathlib import Path
+
+from causalrep.core.config import parse
+from causalrep.data.feature_store import FeatureSettings
+from causalrep.data.images import find_images
+from causalrep.workflow.features import store_features
+from causalrep.workflow.params import read_params
+from causalrep.workflow.stage import run_stage
+
+
+def main(name: str) -> None:
+    settings = parse(FeatureSettings, read_params()["features"][name], f"features.{name}")
+    store_features(find_images(Path(settings.images)), settings, Path("data/features", name))
+
+
+if __name__ == "__main__":
+    run_stage(main)
