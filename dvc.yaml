@@ -36,6 +36,7 @@ stages:
       - src/causalrep/data/photo_download.py
       - src/causalrep/data/sources
       - src/causalrep/data/splits.py
+      - src/causalrep/data/tables
       - src/causalrep/discover/settings.py
       - src/causalrep/evaluate/settings.py
       - src/causalrep/fit/settings.py
@@ -118,6 +119,7 @@ stages:
         - src/causalrep/data/sources
         - src/causalrep/data/splits.py
         - src/causalrep/data/storage.py
+        - src/causalrep/data/tables
         - src/causalrep/workflow/parallel.py
         - src/causalrep/workflow/params.py
         - src/causalrep/workflow/progress.py
@@ -284,6 +286,7 @@ stages:
         - src/causalrep/data/storage.py
         - src/causalrep/evaluate
         - src/causalrep/nn/backbone.py
+        - src/causalrep/nn/descent.py
         - src/causalrep/nn/devices.py
         - src/causalrep/nn/guard.py
         - src/causalrep/nn/layers.py

@@ -1,7 +1,7 @@
 # Every setting of every study. docs/params.md explains the layout; `dvc repro check` validates this file.
-# How a run executes comes from the environment (CAUSALREP_DATA, CAUSALREP_WORKERS), so it re-runs nothing.
+# How a run executes comes from the environment (workers, device, data folder), so it re-runs nothing.
 
-suites: [quick, synthetic, colored]   # one report each, reproduced in this order
+suites: [quick, synthetic, colored, photos]   # one report each, reproduced in this order
 downloads: [none, mnist, fashion-mnist, pacs]   # office-home too, for its studies
 
 # Images as rows, in data/features/<name>. Keys: images, backbone, size (224) and skip_unreadable (false).
@@ -22,8 +22,10 @@ defaults:
     network:
       hidden: [32, 32]        # widths of the dense layers; [] is a linear model
       channels: [32, 64, 64]  # images: convolutions of stride 2 before them
-      trunk: small            # images: small (group norm), icrl_paper (no norm) or content_style_paper (its E.2)
-      augment: false          # images: small turns, zooms and shifts while training
+      trunk: small            # small (group norm), icrl_paper (no norm), content_style_paper (its E.2) or features
+      augment: false          # images: small turns, zooms and shifts while training; DomainBed's, for a backbone
+      backbone: microsoft/resnet-50   # with `trunk: features` on pixels, this is fine-tuned
+      backbone_rate: 0.1      # at this share of the learning rate
     train:                    # every `train` below has these keys
       epochs: 30
       min_steps: 1000         # small data trains for at least this many steps
@@ -31,6 +33,7 @@ defaults:
       learning_rate: 0.01
       weight_decay: 0.0
       cosine_decay: true
+      optimiser: adamw        # or sgd
 
   identify:
     ivae:                     # icrl_paper and icrl_vae
@@ -38,8 +41,8 @@ defaults:
       hidden: [6]             # in the prior, the encoder and the decoder
       decoder_variance: 0.01
       train: {epochs: 30, min_steps: 1500, batch_size: 256, learning_rate: 0.01}
-    flow:                     # icrl
-      latents: 2
+    flow:                     # icrl and auto
+      latents: 2              # null tells their number from the data, as auto always does
       hidden: 16              # units in the nonlinear part
       curvature_penalty: 0.01 # pulls that part towards zero
       train: {epochs: 10, min_steps: 800, batch_size: 256, learning_rate: 0.02}
@@ -67,12 +70,19 @@ defaults:
       beta: 1.0
       swap: 30.0              # weight, beside the reconstruction, of showing a swapped-in style
       balance: {weight_share: 0.5, max_weight: 100.0}
+    linear_blocks:            # content_style on a backbone's features
+      style: 4
+      shrinkage: 0.5          # pulls the covariance within a class towards a sphere
+      shift: 0.5              # a new domain moves a class this many times as far as the training domains do
 
   discover:
     alpha: 0.01               # chance of any false alarm among all the tests
     min_effect: 0.06          # a weaker dependence, on the scale of a correlation, counts as none
     min_state_effect: 0.04    # the same for a style state
     max_rows: 10000           # the most rows that a kernel test sees
+    drop_effect: 0.35         # a table's column is dropped if its link to the target differs this much by domain,
+    copy_effect: 0.1          # or this much, if it is only a noisy copy of the target,
+    flag_effect: 0.12         # and else is flagged above this
 
   fit:
     paper:                    # Φ and w of icrl_paper and icrl_vae
@@ -233,11 +243,6 @@ studies:
       erm_guarded: {}
       oracle@cause: {}
       irm: {candidates: [{penalty: 1}, {penalty: 100}]}
-      coral: {}
-      mmd: {}
-      group_dro: {}
-      vrex: {}
-      mixup: {}
     predictor: {}
     identify: {}
     discover: {}
@@ -281,7 +286,7 @@ studies:
       oracle@content: {}
       svae: {predictor: {train: {epochs: 50, batch_size: 512, learning_rate: 0.002}}}   # as content_style_paper
       lacim: {predictor: {train: {epochs: 50, batch_size: 512, learning_rate: 0.002}}}
-      irm: {candidates: [{penalty: 1}, {penalty: 100}]}
+      irm: {}
       coral: {}
       mmd: {}
       group_dro: {}
@@ -422,6 +427,45 @@ studies:
     fit: {latent_search: {steps: 30, learning_rate: 0.1}}
     evaluate: {}
 
+  # ---- photos: each domain is the test domain in turn ----
+  pacs: &frozen
+    suite: photos
+    input: data/features/pacs
+    runs: {seeds: 3}
+    data: {source: images}
+    methods: [content_style, content_style_paper, icrl, balanced]
+    baselines:
+      constant: {}
+      erm:
+        candidates:
+          - {}
+          - {predictor: {network: {hidden: []}}}
+          - {predictor: {network: {hidden: []}, train: {weight_decay: 10.0}}}
+      class_means: {}
+      irm: {penalty: 10, warmup: 100}
+      dann: {}
+      coral: {}
+      mmd: {}
+      group_dro: {}
+      vrex: {penalty: 10, warmup: 100}
+      mixup: {}
+    predictor:
+      network: {hidden: [128], trunk: features}
+      train: {epochs: 6, min_steps: 200, batch_size: 128, learning_rate: 0.002}
+    identify:
+      flow: {latents: 12, train: {epochs: 6, min_steps: 200}}
+      contrast: {restarts: 2, train: {min_steps: 200}}
+      two_level_vae: &feature_vae
+        content: 16
+        style: 4
+        alpha: 0.00001        # alpha, beta and the flow as published
+        beta: 0.1
+        style_flow: sigmoidal
+        train: {epochs: 6, min_steps: 200, batch_size: 128}
+    discover: {max_rows: 1000}
+    fit: {}
+    evaluate: {}
+
 # Dearer studies, which `dvc repro` leaves out. To switch one on, move it up into `studies`.
 optional:
   # IRM with the network and settings of Arjovsky et al.
@@ -448,3 +492,84 @@ optional:
     discover: {}
     fit: {}
     evaluate: {oracle: true}
+
+  # The content/style paper's Figures 6 and 7. Each point changes one setting of the pacs study.
+  pacs_sensitivity:
+    <<: *frozen
+    runs:
+      seeds: 1
+      sweep:
+        alpha_1e-5: {identify: {two_level_vae: {alpha: 0.00001}}}
+        alpha_1e-4: {identify: {two_level_vae: {alpha: 0.0001}}}
+        alpha_1e-3: {identify: {two_level_vae: {alpha: 0.001}}}
+        alpha_1e-2: {identify: {two_level_vae: {alpha: 0.01}}}
+        beta_1e-1: {identify: {two_level_vae: {beta: 0.1}}}
+        beta_5e-1: {identify: {two_level_vae: {beta: 0.5}}}
+        beta_1: {identify: {two_level_vae: {beta: 1}}}
+        beta_5: {identify: {two_level_vae: {beta: 5}}}
+        style_1: {identify: {two_level_vae: {style: 1}}}
+        style_4: {identify: {two_level_vae: {style: 4}}}
+        style_16: {identify: {two_level_vae: {style: 16}}}
+    methods: [content_style_paper]
+    baselines: {constant: {}, erm: {}}
+    discover: {max_rows: 200}
+
+  pacs_resnet:
+    <<: *frozen
+    input: data/features/pacs_resnet
+
+  office_home:
+    <<: *frozen
+    input: data/features/office_home
+    identify:
+      flow: {latents: 16, train: {epochs: 6, min_steps: 200}}
+      two_level_vae: {<<: *feature_vae, content: 128}
+
+  # The content/style paper's own setting, and its search grid. It wants a GPU.
+  pacs_fine_tuned:
+    suite: photos
+    input: data/features/pacs_pixels
+    runs: {seeds: 3}
+    data: {source: images}
+    methods: [content_style_paper]
+    baselines:
+      constant: {}
+      erm: {candidates: [{}, {predictor: {train: {learning_rate: 0.05}}}, {predictor: {train: {learning_rate: 0.1}}}]}
+    predictor:
+      network: {hidden: [], trunk: features, backbone: microsoft/resnet-50, backbone_rate: 0.1, augment: true}
+      train: &sgd {epochs: 20, batch_size: 64, learning_rate: 0.01, weight_decay: 0.0005, optimiser: sgd}
+    identify:
+      two_level_vae: {content: 128, style: 4, style_flow: sigmoidal, train: *sgd}
+      candidates:
+        content_style_paper:
+          - grid:             # every combination: 48 runs. The paper settles on the first of each list
+              two_level_vae.train.learning_rate: [0.01, 0.05, 0.1]
+              two_level_vae.alpha: [0.00001, 0.0001, 0.001, 0.01]
+              two_level_vae.beta: [0.1, 0.5, 1, 5]
+    discover: {max_rows: 1000}
+    fit: {}
+    evaluate: {}
+
+  office_home_fine_tuned:
+    suite: photos
+    input: data/features/office_home_pixels
+    runs: {seeds: 3}
+    data: {source: images}
+    methods: [content_style_paper]
+    baselines:
+      constant: {}
+      erm: {candidates: [{}, {predictor: {train: {learning_rate: 0.05}}}, {predictor: {train: {learning_rate: 0.1}}}]}
+    predictor:
+      network: {hidden: [], trunk: features, backbone: microsoft/resnet-50, backbone_rate: 0.1, augment: true}
+      train: &office_sgd {epochs: 20, batch_size: 64, learning_rate: 0.01, weight_decay: 0.0005, optimiser: sgd}
+    identify:
+      two_level_vae: {content: 128, style: 4, style_flow: sigmoidal, train: *office_sgd}
+      candidates:
+        content_style_paper:
+          - grid:             # every combination: 48 runs. The paper settles on the first of each list
+              two_level_vae.train.learning_rate: [0.01, 0.05, 0.1]
+              two_level_vae.alpha: [0.00001, 0.0001, 0.001, 0.01]
+              two_level_vae.beta: [0.1, 0.5, 1, 5]
+    discover: {max_rows: 1000}
+    fit: {}
+    evaluate: {}

@@ -1,5 +1,7 @@
 """What discovery hands to fitting, and to the reader."""
 
+from typing import Literal
+
 from pydantic import BaseModel
 
 
@@ -18,24 +20,36 @@ class Verdict(BaseModel):
     edges: that structure's arrows, such as ("z", "y") and ("domain", "z"). An undecided edge is listed both ways.
     tests: keyed "z,y", "z,domain", "y,domain", "z,y|domain", "z,domain|y" and "y,domain|z".
     direction: the scores that decided between z → y and y → z, where the tests could not.
+
+    A table's column has a `name`, and the structure "stable", "flagged", "shortcut" or "collapsed". Its `links`
+    are its correlation with the target in each domain, given the other columns.
     """
 
     latent: int
+    name: str = ""
     structure: str
     rule: str | None = None
     edges: list[tuple[str, str]] = []
     tests: dict[str, Evidence] = {}
     direction: dict[str, float] = {}
+    links: dict[str, float] = {}
     kept: bool
     reason: str
 
 
 class Causes(BaseModel):
-    """A verdict per latent. `joint` tests the kept latents as a whole; `rows` is how many the tests used."""
+    """A verdict per latent, or per column of a table.
+
+    `joint` tests the kept ones as a whole, `rows` is how many the tests used, and `choice` is the method that
+    `auto` chose, and why. `domains_differ` is tested for columns only.
+    """
 
     verdicts: list[Verdict]
     joint: dict[str, Evidence] = {}
     rows: int
+    over: Literal["latents", "columns"] = "latents"
+    choice: str = ""
+    domains_differ: bool | None = None
     warnings: list[str] = []
 
     @property

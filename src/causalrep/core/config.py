@@ -8,6 +8,8 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationEr
 
 from causalrep.core.errors import ConfigError
 
+MOST_LISTED = 30
+
 
 def _not_boolean(value: Any) -> Any:
     if isinstance(value, bool):
@@ -25,11 +27,12 @@ Probability = Annotated[float, Field(ge=0, le=1), BeforeValidator(_not_boolean)]
 Fraction = Annotated[float, Field(gt=0, lt=1), BeforeValidator(_not_boolean)]
 
 
-def suggest(name: object, known: Iterable[str]) -> str:
-    """The sentence that follows "unknown …": the nearest known name, or else all of them."""
+def suggest(name: object, known: Iterable[str], listing: bool = True) -> str:
+    """The sentence that follows "unknown …": the nearest known name, or else a `listing` of them."""
     names = sorted(known)
     close = difflib.get_close_matches(str(name), names, n=1)
-    return f"Did you mean '{close[0]}'?" if close else f"Choose from: {', '.join(names)}."
+    listed = f"Choose from: {', '.join(names[:MOST_LISTED])}{', …' * (len(names) > MOST_LISTED)}." if listing else ""
+    return f"Did you mean '{close[0]}'?" if close else listed
 
 
 class Settings(BaseModel):
@@ -56,6 +59,12 @@ def merge(base: Mapping[str, Any], override: Mapping[str, Any]) -> dict[str, Any
         nested = isinstance(value, Mapping) and isinstance(base.get(key), Mapping)
         merged[key] = merge(base[key], value) if nested else value
     return merged
+
+
+def nested(path: str, value: Any) -> dict[str, Any]:
+    """{"a": {"b": value}} for the path "a.b"."""
+    first, dot, rest = path.partition(".")
+    return {first: nested(rest, value) if dot else value}
 
 
 def parse(kind: type[S], values: Any, where: str = "", base: S | None = None) -> S:

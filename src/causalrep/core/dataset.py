@@ -10,6 +10,8 @@ from causalrep.core.errors import DataError
 
 Array = NDArray[Any]
 
+MISSING = "(Missing)"  # The part that is 1 where a row lacks its value. Categories are in lower case.
+
 
 class Column(NamedTuple):
     """Where one column of x comes from. A table's column `name` may fill several, such as one per category."""
@@ -61,9 +63,27 @@ class Dataset:
         return self.x.ndim == 4
 
     @property
+    def groups(self) -> dict[str, list[int]]:
+        """The columns of x that each of the table's columns fills. Without a table, they are x0, x1 and so on."""
+        groups: dict[str, list[int]] = {}
+        for index in range(self.shape[0]):
+            groups.setdefault(self.columns[index].name if self.columns else f"x{index}", []).append(index)
+        return groups
+
+    @property
     def outputs(self) -> int:
         """The width of a predictor's output: a logit per class, or one number."""
         return len(self.classes) or 1
+
+    @property
+    def measurements(self) -> list[int]:
+        """The columns of x that hold a quantity with many values, as a category, a date or a flag does not."""
+        plain = [index for index in range(self.shape[0]) if not self.columns or not self.columns[index].part]
+        return [index for index in plain if len(np.unique(self.x[:5000, index])) > 12]
+
+    def sample(self, rows: int, seed: int) -> "Dataset":
+        """At most this many rows, at random."""
+        return self if len(self) <= rows else self.take(np.random.default_rng(seed).permutation(len(self))[:rows])
 
     def take(self, rows: Array) -> "Dataset":
         """Some rows, with the same names for classes and domains."""

@@ -15,3 +15,7 @@ class DataError(CausalrepError, ValueError):
 
 class DivergedError(CausalrepError, ArithmeticError):
     """A loss or a score stopped being finite."""
+
+
+class CausalrepWarning(UserWarning):
+    """Something that a user should know before trusting a model."""

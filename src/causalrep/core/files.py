@@ -26,13 +26,20 @@ def remove(path: Path) -> None:
 
 
 @contextmanager
-def atomic(path: Path) -> Iterator[Path]:
-    """Yield a scratch path for a file or a folder, which becomes `path` only if the block succeeds."""
+def atomic(path: Path, into_empty: bool = False) -> Iterator[Path]:
+    """Yield a scratch path for a file or a folder, which becomes `path` only if the block succeeds.
+
+    With `into_empty`, an empty folder at `path` is filled and not replaced, as a shell may be standing in it.
+    """
     path.parent.mkdir(parents=True, exist_ok=True)
     scratch = path.with_name(f".{path.name}.{os.getpid()}.partial")
     replaced = path.with_name(f".{path.name}.{os.getpid()}.old.partial")
     try:
         yield scratch
+        if into_empty and path.is_dir():
+            for item in list(scratch.iterdir()):
+                item.rename(path / item.name)
+            return
         if scratch.is_dir() and path.is_dir():
             path.rename(replaced)  # A rename cannot replace a folder that holds files.
         scratch.replace(path)

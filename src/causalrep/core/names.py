@@ -1,5 +1,6 @@
 """Names as people type them: stray spaces, letter case and Unicode forms make no difference."""
 
+import re
 import unicodedata
 from collections import Counter
 from collections.abc import Iterable
@@ -31,3 +32,9 @@ def find_name(name: object, known: Iterable[str], kind: str) -> str:
     if not found:
         raise DataError(f"There is no {kind} '{name}'. {suggest(name, known)}")
     return found[0]
+
+
+def spreadsheet_text(text: str) -> str:
+    """With an apostrophe in front, if a spreadsheet would run it as a formula. A plain number is left alone."""
+    formula = text.lstrip().startswith(("=", "+", "-", "@")) or text.startswith(("\t", "\r"))
+    return f"'{text}" if formula and not re.fullmatch(r"[+-]?\d+(\.\d+)?", text) else text

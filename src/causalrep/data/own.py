@@ -27,9 +27,10 @@ def split_domains(domains: Sequence[str], test: Sequence[str]) -> tuple[list[str
     tested = list(dict.fromkeys(find_name(name, domains, "domain") for name in test))
     trained = [name for name in domains if name not in tested]
     if len(trained) < 2:
+        found = f"only one domain, '{trained[0]}'" if trained else "no domain"
         raise DataError(
-            f"Only {len(trained)} of {len(domains)} domains is left to train on. Telling causes from shortcuts takes "
-            "at least two, such as two sites, devices or periods."
+            f"There is {found} to train on. Telling causes from shortcuts takes at least two, such as two sites, "
+            "devices or periods."
         )
     return trained, tested
 

@@ -5,20 +5,35 @@ from causalrep.core.config import suggest
 from causalrep.core.dataset import Dataset
 from causalrep.core.errors import ConfigError, DataError
 from causalrep.core.latents import Latents
-from causalrep.discover import audits, parents, reasons
+from causalrep.discover import audits, auto, columns, parents, reasons
 from causalrep.discover.sample import draw
 from causalrep.discover.settings import DiscoverSettings
 
-CHOICES = ("paper", "effects", "style", "content")
+CHOICES = ("paper", "effects", "style", "content", "columns", "auto")
 
 
 def discover(choice: str, latents: Latents, data: Dataset, settings: DiscoverSettings, seed: int) -> Causes:
     """Say of each latent where it stands towards y and the domain, and whether to predict from it.
 
     `choice` is "paper" (the ICRL paper's rules), "effects" (all six tests, with effect sizes), "style" (is a
-    state unstable?) or "content" (is a content block stable?). `seed` picks the rows that are tested.
+    state unstable?), "content" (is a content block stable?), "columns" (which of a table's are?) or "auto"
+    (columns, or else latents). `seed` picks the rows that are tested.
     """
     _check(choice, latents, data)
+    if choice == "columns":
+        causes = columns.by_columns(data, settings, seed)
+    elif choice == "auto":
+        causes = auto.choose(
+            latents, data, settings, seed, lambda: _by_latents("effects", latents, data, settings, seed)
+        )
+    else:
+        causes = _by_latents(choice, latents, data, settings, seed)
+    if not causes.kept and choice != "style":
+        causes.warnings.insert(0, reasons.NO_CAUSE)
+    return causes
+
+
+def _by_latents(choice: str, latents: Latents, data: Dataset, settings: DiscoverSettings, seed: int) -> Causes:
     sample = draw(latents, data, len(data) if choice == "style" else settings.max_rows, seed)
     if choice == "style":
         return audits.style(sample, settings)
@@ -28,8 +43,6 @@ def discover(choice: str, latents: Latents, data: Dataset, settings: DiscoverSet
         causes = (parents.by_paper if choice == "paper" else parents.by_effects)(sample, settings)
     untested = [reasons.untested(latent, why) for latent, why in sample.unusable.items()]
     causes.verdicts = sorted(causes.verdicts + untested, key=lambda verdict: verdict.latent)
-    if not causes.kept:
-        causes.warnings.insert(0, reasons.NO_CAUSE)
     return causes
 
 

@@ -20,7 +20,7 @@ MEANING = {
     "undecided": "its link to the target is the same in every domain, and fits both directions equally well",
 }
 NO_CAUSE = (
-    "NO CAUSE FOUND: no latent qualifies as a cause of the target, so the model predicts a constant. "
+    "NO CAUSE FOUND: nothing qualifies as a cause of the target, so the model predicts a constant. "
     "More domains, or domains that differ more, may reveal one."
 )
 NO_SHORTCUT = "No style was found to change between domains given the label, so there is no shortcut to remove"
@@ -53,9 +53,9 @@ def untested(latent: int, why: str) -> Verdict:
     return Verdict(latent=latent, structure="collapsed", kept=False, reason=f"Dropped untested: {why}.")
 
 
-def not_invariant(evidence: Evidence) -> str:
+def not_invariant(evidence: Evidence, kept: str = "latents") -> str:
     return (
-        f"Given the kept latents, the target still depends on the domain ({figures(evidence)}). A cause may "
+        f"Given the kept {kept}, the target still depends on the domain ({figures(evidence)}). A cause may "
         "be missing, or the domain may move the target directly: predictions may not carry over to a new one."
     )
 

@@ -63,7 +63,7 @@ def weigh(result: Result, alpha: float, min_effect: float, count: int = 1) -> Ev
 def draw(latents: Latents, data: Dataset, max_rows: int, seed: int) -> Sample:
     """Check the input, and take at most `max_rows` rows of it."""
     _check(latents, data)
-    rows = _even_rows(data.domain, max_rows, np.random.default_rng(seed))
+    rows = even_rows(data.domain, max_rows, np.random.default_rng(seed))
     z, y = latents.z[rows], data.y[rows]
     return Sample(
         z=z.astype(int) if latents.categorical else _standardise(z),
@@ -80,6 +80,10 @@ def _check(latents: Latents, data: Dataset) -> None:
     if not np.isfinite(z).all():
         broken = np.flatnonzero(~np.isfinite(z).all(axis=0)).tolist()
         raise DataError(f"Latents {broken} hold missing or infinite values, so they cannot be tested.")
+    check_rows(data)
+
+
+def check_rows(data: Dataset) -> None:
     if len(data) < MIN_ROWS:
         raise DataError(f"Discovery needs at least {MIN_ROWS} training rows, but there are {len(data)}.")
     if len(np.unique(data.domain)) < 2:
@@ -88,7 +92,7 @@ def _check(latents: Latents, data: Dataset) -> None:
         raise DataError("The target has the same value in every training row, so it has no cause to find.")
 
 
-def _even_rows(domain: Array, count: int, rng: np.random.Generator) -> Array:
+def even_rows(domain: Array, count: int, rng: np.random.Generator) -> Array:
     """Random rows, taken from the domains in turn so that a small domain is not thinned away."""
     turn = np.zeros(len(domain))
     for k in np.unique(domain):

@@ -20,7 +20,7 @@ def split_name(domain: str) -> str:
 def prediction_scores(train: Array, test: Mapping[str, Array], categorical: bool) -> dict[str, dict[str, float]]:
     """Metric → split → figure, from the row errors of held-out training rows and of each test domain."""
     errors = {split_name(domain): float(rows.mean()) for domain, rows in test.items()}
-    summary = {"test": float(np.mean(list(errors.values()))), "worst": max(errors.values())}
+    summary = {"test": float(np.mean(list(errors.values()))), "worst": max(errors.values())} if errors else {}
     splits = {"train": float(train.mean()), **errors, **summary}
     return {"accuracy": {name: 1 - error for name, error in splits.items()}} if categorical else {"mse": splits}
 

@@ -4,6 +4,7 @@ from causalrep.core.causes import Causes
 from causalrep.core.dataset import Dataset
 from causalrep.core.training import PredictorSettings
 from causalrep.fit.balance import fit_balanced
+from causalrep.fit.columns import fit_columns
 from causalrep.fit.invariant import fit_guarded, fit_paper
 from causalrep.fit.settings import FitSettings
 from causalrep.nn.latent_search import LatentOptimised
@@ -23,7 +24,9 @@ def fit(
     match choice:
         case "paper":
             return fit_paper(data, latents, causes.kept, settings, predictor, seed)
-        case "guarded":
+        case "boosting" | "auto" if causes.over == "columns":
+            return fit_columns(data, causes, seed)
+        case "guarded" | "auto":
             return fit_guarded(data, latents, causes.kept, settings, predictor, seed)
         case "non_cause":  # The control of Appendix G.2: the same fit, on the latents that were dropped.
             dropped = sorted(set(range(latents.z.shape[1])) - {*causes.kept, *latents.collapsed})

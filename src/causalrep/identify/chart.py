@@ -18,6 +18,7 @@ NEIGHBOURS = 5  # Per latent.
 LANDMARKS = 500  # The most rows that Isomap sees.
 # A surface is clean if a typical neighbourhood has less than this share of its variance off its tangent plane.
 ROUGHNESS = 0.01
+GAP = 4.0  # A ratio of neighbouring principal deviations that parts signal from noise.
 
 
 class Chart(NamedTuple):
@@ -48,6 +49,24 @@ def find_chart(data: Dataset, latents: int) -> Chart:
             return Chart(wide, tangents, _flattening(points[~data.validation].astype(np.float64), latents))
     flat = Affine.of(centre, axes[:, :latents] / deviations[:latents])
     return Chart(flat, np.broadcast_to(np.eye(latents), (len(data), latents, latents)), np.eye(latents))
+
+
+def count_latents(data: Dataset) -> int:
+    """The number of ways in which x varies: the dimension of a clean surface that it lies on, or else the
+    principal components before a wide gap, or else all of them.
+    """
+    x = data.sample(2000, 0).x
+    flat = x.reshape(len(x), -1).astype(np.float64)
+    flat = (flat - flat.mean(0)) / np.where(np.ptp(flat, axis=0) > 0, flat.std(0), np.inf)
+    left, deviations, _ = np.linalg.svd(flat, full_matrices=False)
+    rank = max(1, int((deviations > 10 * RANK_TOLERANCE * deviations[0]).sum()))
+    gaps = deviations[: rank - 1] / deviations[1:rank]
+    # Past a gap, what is left must be slight, and hold more than the difference of two near copies.
+    wide = [count for count in range(2, rank - 1) if gaps[count - 1] > GAP]
+    linear = wide[0] if wide else rank
+    points = left[:, :linear] * np.sqrt(deviations[:linear])
+    surfaces = (count for count in range(2, min(linear, 6)) if _tangents(points, count)[1] < ROUGHNESS)
+    return next(surfaces, linear)
 
 
 def _principal_components(x: Array, latents: int) -> tuple[Array, Array, Array]:

@@ -4,7 +4,7 @@ from typing import Literal
 
 from pydantic import Field
 
-from causalrep.core.config import Count, Natural, NonNegative, Positive, Settings
+from causalrep.core.config import Count, Natural, NonNegative, Positive, Probability, Settings
 from causalrep.core.training import TrainSettings
 
 
@@ -22,6 +22,18 @@ class ContentStyleSettings(Settings):
     restarts: Count = 16
     steps: Count = 700
     learning_rate: Positive = 0.025
+
+
+class LinearBlockSettings(Settings):
+    """Ours, on a backbone's features. Content has one dimension fewer than there are classes.
+
+    shrinkage: how far the covariance within a class is pulled towards a sphere.
+    shift: how much a new domain is expected to move a class, in units of how much the training domains do.
+    """
+
+    style: Count = 4
+    shrinkage: Probability = 0.5
+    shift: NonNegative = 0.5
 
 
 class TwoLevelVAESettings(Settings):

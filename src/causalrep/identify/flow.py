@@ -9,7 +9,7 @@ from torch import Tensor
 
 from causalrep.core.dataset import Array, Dataset
 from causalrep.core.latents import Latents
-from causalrep.identify.chart import find_chart
+from causalrep.identify.chart import count_latents, find_chart
 from causalrep.identify.conditions import too_few_conditions
 from causalrep.identify.diagonalise import joint_diagonaliser
 from causalrep.identify.settings import FlowSettings
@@ -19,14 +19,16 @@ from causalrep.nn.unmixing import Unmixing
 
 # Keeps the likelihood finite where a latent is an exact function of y.
 VARIANCE_FLOOR = 1e-8
+MOST_COUNTED = 16
 
 
 def identify(data: Dataset, settings: FlowSettings, seed: int) -> Identified:
     if not data.classes:
         data = replace(data, y=(data.y - data.y.mean()) / (data.y.std() or 1.0))
-    chart = find_chart(data, settings.latents)
+    count = settings.latents or min(count_latents(data), MOST_COUNTED)
+    chart = find_chart(data, count)
     with seeded(seed):
-        linear = Unmixing(chart.coordinates, settings.latents, settings.hidden, len(data.classes), len(data.domains))
+        linear = Unmixing(chart.coordinates, count, settings.hidden, len(data.classes), len(data.domains))
         _solve_linear(linear, data.take(~data.validation), chart.flattening)
         fitting, validation = batches(data, tangent=_oriented(chart.tangents, linear.linear.detach().numpy()))
         curved = copy.deepcopy(linear)
@@ -43,7 +45,7 @@ def identify(data: Dataset, settings: FlowSettings, seed: int) -> Identified:
     latents = Latents(
         apply(model.encode, data.x, data.y, data.domain),
         linear=is_linear,
-        warnings=too_few_conditions(data, settings.latents, statistics=2),
+        warnings=too_few_conditions(data, count, statistics=2),
         notes={"linear_loss": linear_losses.mean().item(), "nonlinear_loss": curved_losses.mean().item()},
     )
     return Identified(latents, model, history)

@@ -2,7 +2,7 @@
 
 from causalrep.core.dataset import Dataset
 from causalrep.core.training import PredictorSettings
-from causalrep.identify import anchored, content_style, contrast, flow, ivae, two_level_vae
+from causalrep.identify import anchored, columns, content_style, contrast, features, flow, ivae, two_level_vae
 from causalrep.identify.settings import IdentifySettings
 from causalrep.nn.results import Identified
 
@@ -22,6 +22,12 @@ def identify(
             return two_level_vae.identify(data, settings.two_level_vae, predictor.network, seed)
         case "untrained":
             return two_level_vae.untrained(data, settings.two_level_vae, predictor.network, seed)
+        case "columns":
+            return columns.identify(data)
+        case "auto":
+            return columns.identify_both(data, settings.flow, seed)
+        case "content_style" if predictor.network.trunk == "features":
+            return features.identify(data, settings.linear_blocks)
         case "content_style" if data.is_image:
             return anchored.identify(data, settings, predictor, seed)
         case "content_style":

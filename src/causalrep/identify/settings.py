@@ -5,7 +5,7 @@ from pydantic import Field
 from causalrep.core.balancing import BalanceSettings
 from causalrep.core.config import Count, NonNegative, Positive, Settings, Whole
 from causalrep.core.training import TrainSettings
-from causalrep.identify.content_style_settings import ContentStyleSettings, TwoLevelVAESettings
+from causalrep.identify.content_style_settings import ContentStyleSettings, LinearBlockSettings, TwoLevelVAESettings
 
 
 class IVAESettings(Settings):
@@ -16,7 +16,9 @@ class IVAESettings(Settings):
 
 
 class FlowSettings(Settings):
-    latents: Count = 2
+    """With `latents` of None, their number is told from the data."""
+
+    latents: Count | None = 2
     hidden: Count = 16
     curvature_penalty: NonNegative = 0.01
     train: TrainSettings = TrainSettings(epochs=10, min_steps=800, batch_size=256, learning_rate=0.02)
@@ -44,3 +46,4 @@ class IdentifySettings(Settings):
     two_level_vae: TwoLevelVAESettings = TwoLevelVAESettings()
     content_style: ContentStyleSettings = ContentStyleSettings()
     anchored: AnchoredSettings = AnchoredSettings()
+    linear_blocks: LinearBlockSettings = LinearBlockSettings()

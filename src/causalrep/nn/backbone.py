@@ -7,12 +7,14 @@ from typing import Any, Self
 import torch
 from torch import Tensor
 
+from causalrep.core.dataset import Array
 from causalrep.core.errors import ConfigError
 from causalrep.nn.devices import device, has_bfloat16
 from causalrep.nn.store import Storable
 
 FAMILIES = ("dinov2", "dinov2_with_registers", "dinov3_vit", "vit", "deit", "resnet", "convnext", "convnextv2")
 IMAGENET = {"image_mean": [0.485, 0.456, 0.406], "image_std": [0.229, 0.224, 0.225]}
+BATCHES = {"cpu": 1}  # One image's activations stay in the cache: see benchmarks/backbone.py.
 UNUSED = ("pooler.",)  # Weights that the features do not pass through.
 # A stored model must not be able to name code to run, as these keys of a configuration can.
 DROPPED = ("implementation", "auto_map", "custom_pipelines", "quantization", "_name_or_path", "id2label", "label2id")
@@ -94,6 +96,13 @@ class Backbone(Storable):
         with torch.autocast(where.type, torch.bfloat16, enabled=has_bfloat16(where)):
             hidden = self.model(x.contiguous(memory_format=torch.channels_last)).last_hidden_state
         return (hidden[:, 0] if hidden.ndim == 3 else hidden.mean((2, 3))).float().cpu()
+
+
+@torch.inference_mode()
+def embed(backbone: Backbone, images: Array) -> Array:
+    """Features of images: bytes, or real numbers from 0 to 1."""
+    batch, scale = BATCHES.get(backbone.model.device.type, 64), 255 if images.dtype == "uint8" else 1
+    return torch.cat([backbone(chunk / scale) for chunk in torch.tensor(images).split(batch)]).numpy()
 
 
 def _augmented(x: Tensor) -> Tensor:

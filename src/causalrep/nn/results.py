@@ -3,10 +3,13 @@
 from dataclasses import dataclass, field
 from typing import Any
 
-from causalrep.core.dataset import Array
+import numpy as np
+
+from causalrep.core.dataset import Array, Dataset
 from causalrep.core.latents import Latents
+from causalrep.core.scores import row_errors
 from causalrep.nn.store import Storable
-from causalrep.nn.train import History
+from causalrep.nn.train import History, apply
 
 
 @dataclass(frozen=True)
@@ -29,7 +32,8 @@ class Fitted:
     """A predictor. `model(x)` is (n, classes) logits, or (n, 1) values of y.
 
     `weights` are the rows' weights in training, which validation then uses too. `content` is set by a baseline
-    whose model has latents to score: it counts those that are content, and is 0 if they have no blocks.
+    whose model has latents to score: it counts those that are content, and is 0 if they have no blocks. A model
+    that was fitted on the validation rows too gives its `validation_error` from before that.
     """
 
     model: Storable
@@ -38,3 +42,13 @@ class Fitted:
     notes: dict[str, float | str] = field(default_factory=dict)
     weights: Array | None = None
     content: int | None = None
+    validation_error: float | None = None
+
+
+def validation_error(fitted: Fitted, data: Dataset) -> float:
+    """The share of wrong classes, or the mean squared error, weighted as the rows were in training."""
+    if fitted.validation_error is not None:
+        return fitted.validation_error
+    held = data.take(data.validation)
+    weights = None if fitted.weights is None else fitted.weights[data.validation]
+    return float(np.average(row_errors(apply(fitted.model, held.x), held.y), weights=weights))

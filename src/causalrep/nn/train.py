@@ -1,7 +1,6 @@
 """The one training loop."""
 
 import math
-from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -10,19 +9,18 @@ from typing import Any
 import numpy as np
 import torch
 from torch import Tensor, nn
-from torch.optim import SGD, AdamW, Optimizer
 
 from causalrep.core.dataset import Array, Dataset
 from causalrep.core.errors import DataError, DivergedError
 from causalrep.core.pixels import Pixels
 from causalrep.core.training import TrainSettings
+from causalrep.nn.descent import Descent
 
 Batch = dict[str, Tensor]
 Loss = Callable[[Batch], dict[str, Tensor]]
 """From a batch to named terms, each with one value per row. The loss is the mean of their sum."""
 
 CHECKS = 40  # The most times that one training is validated.
-CLIP = 5.0
 CHUNK = 512
 PIXEL_CHUNK = 32
 
@@ -52,8 +50,11 @@ class _OnDisk:
     def __len__(self) -> int:
         return len(self.pixels)
 
-    def __getitem__(self, rows: Tensor | slice) -> Tensor:
-        return torch.from_numpy(self.pixels[rows.numpy() if isinstance(rows, Tensor) else rows].load())
+    def __getitem__(self, rows: Array | slice) -> Tensor:
+        return torch.from_numpy(self.pixels[rows].load())
+
+    def index_select(self, dim: int, rows: Tensor) -> Tensor:
+        return self[rows.numpy()]
 
 
 def _chunks(columns: Sequence[Tensor]) -> Iterator[list[Tensor]]:
@@ -124,22 +125,22 @@ def train(
 
     `criterion` scores those rows, if not by `loss`. With a "weight" column, training rows are drawn in
     proportion to it and validation rows are weighted by it. `stop` is asked after each loss, and ends training
-    before that step is taken. `rates` scales the learning rate of some parts, as does a part's own
-    `rate`. The model is left in evaluation mode.
+    before that step is taken. `rates` scales the learning rate of some parts.
+    The model is left in evaluation mode.
     """
     count = len(next(iter(fitting.values())))
     size = min(settings.batch_size, count)
     steps = max(settings.epochs * (count // size), settings.min_steps)
     every = math.ceil(steps / min(CHECKS, 2 * steps // (count // size)))
-    optimiser = _optimiser(model, settings, rates or {})
+    descent = Descent(model, settings, rates or {})
     history, kept, recent = History(), {}, []
     model.train()
     for step, rows in zip(range(1, steps + 1), _draws(fitting, size), strict=False):
-        value = _total(loss, {name: column[rows] for name, column in fitting.items()}).mean()
+        value = _total(loss, {name: column.index_select(0, rows) for name, column in fitting.items()}).mean()
         recent.append(_finite(value, step, settings))
         if not (stopped := stop()):
             decay = (1 + math.cos(math.pi * (step - 1) / steps)) / 2 if settings.cosine_decay else 1.0
-            _descend(optimiser, value, settings.learning_rate * decay)
+            descent.step(value, settings.learning_rate * decay)
         if stopped or step % every == 0 or step == steps:
             model.eval()
             score = _finite(_weighted_mean(criterion or loss, validation), step, settings)
@@ -153,29 +154,6 @@ def train(
     model.load_state_dict(kept)
     model.eval()
     return history
-
-
-def _optimiser(model: nn.Module, settings: TrainSettings, rates: Mapping[nn.Module, float]) -> Optimizer:
-    rates = {part: vars(part)["rate"] for part in model.modules() if "rate" in vars(part)} | dict(rates)
-    factors = {parameter: factor for part, factor in rates.items() for parameter in part.parameters()}
-    groups = defaultdict(list)
-    for parameter in model.parameters():
-        if parameter.requires_grad:
-            groups[factors.get(parameter, 1.0)].append(parameter)
-    listed = [{"params": parameters, "factor": factor} for factor, parameters in groups.items()]
-    if settings.optimiser == "sgd":
-        return SGD(listed, momentum=0.9, weight_decay=settings.weight_decay, nesterov=True)
-    return AdamW(listed, weight_decay=settings.weight_decay, fused=True)
-
-
-def _descend(optimiser: Optimizer, loss: Tensor, rate: float) -> None:
-    for group in optimiser.param_groups:
-        group["lr"] = rate * group["factor"]
-    optimiser.zero_grad()
-    loss.backward()
-    parameters = [parameter for group in optimiser.param_groups for parameter in group["params"]]
-    nn.utils.clip_grad_norm_(parameters, CLIP, foreach=True)
-    optimiser.step()
 
 
 def _weighted_mean(loss: Loss, rows: Batch) -> Tensor:

@@ -2,6 +2,7 @@
 
 import base64
 import io
+import warnings
 from typing import Any, NamedTuple
 
 from matplotlib.figure import Figure
@@ -26,5 +27,7 @@ def panels(rows: int, columns: int, width: float = 2.6, height: float = 2.4) -> 
 
 def picture(figure: Figure, title: str, caption: str) -> Picture:
     buffer = io.BytesIO()
-    figure.savefig(buffer, format="png", dpi=100, metadata={"Software": None})
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing")  # The tables show a name that the font cannot.
+        figure.savefig(buffer, format="png", dpi=100, metadata={"Software": None})
     return Picture(title, caption, "data:image/png;base64," + base64.b64encode(buffer.getvalue()).decode())

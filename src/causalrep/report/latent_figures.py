@@ -4,6 +4,8 @@ from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
+from matplotlib import colormaps
+from matplotlib.patches import Patch
 
 from causalrep.core.dataset import Array
 from causalrep.report.canvas import BLUE, GREY, ORANGE, Picture, panels, picture
@@ -56,8 +58,25 @@ def _block_scatters(scatters: Rows) -> Picture:
     return picture(figure, "True against recovered latents", caption)
 
 
+def embeddings(rows: Rows) -> Iterator[Picture]:
+    for name, item in _having(rows, "embedding").items():
+        figure, axes = panels(2, 2, 4.6, 3.2)
+        for line, (codes, kind) in zip(axes, (("y", "classes"), ("domain", "domains")), strict=True):
+            names = item[kind]
+            for axis, block in zip(line, ("content", "style"), strict=True):
+                palette = colormaps["tab10" if len(names) <= 10 else "tab20"]
+                axis.scatter(*np.array(item[block]).T, s=6, c=palette(np.array(item[codes], int) % palette.N))
+                axis.set(xticks=[], yticks=[])
+                axis.set_title(f"{block}, by {'class' if codes == 'y' else 'domain'}", fontsize=10)
+            if len(names) <= 20:
+                dots = [Patch(color=palette(index)) for index in range(len(names))]
+                line[1].legend(dots, names, loc="center left", bbox_to_anchor=(1, 0.5), frameon=False, fontsize=8)
+        caption = "t-SNE of held-out rows and of an unseen domain. Content should part the classes and mix the domains."
+        yield picture(figure, f"{name}: content and style", caption)
+
+
 def graphs(rows: Rows) -> Iterator[Picture]:
-    found = _having(rows, "causes")
+    found = {name: causes for name, causes in _having(rows, "causes").items() if causes.get("over") != "columns"}
     if not found:
         return
     figure, [axes] = panels(1, len(found), 2.7, 2.7)

@@ -1,17 +1,16 @@
 """Put a suite's tables and pictures on one page."""
 
 from dataclasses import dataclass
-from importlib.resources import files
 from pathlib import Path
 from typing import Any
 
-import jinja2
 import matplotlib
 
 from causalrep.core.files import read_json
 from causalrep.report import latent_figures, score_figures, tables
 from causalrep.report.canvas import Picture
 from causalrep.report.tables import Metrics, Table
+from causalrep.report.templates import fill
 
 
 @dataclass
@@ -29,15 +28,13 @@ class Section:
 def render(suite: str, metrics: Path, details: Path) -> str:
     with matplotlib.rc_context({"text.parse_math": False}):  # A dollar sign in a name is text.
         sections = [_section(path, details / path.name) for path in sorted(metrics.glob("*.json"))]
-    template = files(__package__).joinpath("page.html").read_text(encoding="utf-8")
-    environment = jinja2.Environment(autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True)
-    return environment.from_string(template).render(suite=suite, sections=sections)
+    return fill("page.html", suite=suite, sections=sections)
 
 
 def _section(metrics_path: Path, details_path: Path) -> Section:
     """A study that is switched off keeps its metrics in git, but may have no details here."""
     metrics: Metrics = read_json(metrics_path)
-    details = read_json(details_path) if details_path.exists() else {"sweep": {}, "rows": {}}
+    details = read_json(details_path) if details_path.exists() else {"sweep": {}, "warnings": [], "rows": {}}
     rows, seeds = details["rows"], next(iter(metrics.values()))["seeds"]
     shown = [
         *tables.published_tables(metrics_path.stem, metrics),
@@ -49,7 +46,8 @@ def _section(metrics_path: Path, details_path: Path) -> Section:
         name=metrics_path.stem,
         seeds=seeds,
         tables=[table for table in shown if table.rows],
-        warnings=[
+        warnings=details.get("warnings", [])
+        + [
             f"{name}, in {count} of {seeds} seeds: {text}"
             for name, row in rows.items()
             for text, count in row["warnings"]
@@ -62,6 +60,8 @@ def _section(metrics_path: Path, details_path: Path) -> Section:
 def _pictures(metrics: Metrics, rows: dict[str, Any]) -> list[Picture]:
     rows = {name: row for name, row in rows.items() if not row["rule"]}
     return [
+        *score_figures.domain_dots(metrics),
+        *latent_figures.embeddings(rows),
         *latent_figures.true_against_recovered(rows),
         *score_figures.recovery_bars(metrics),
         *latent_figures.graphs(rows),

@@ -90,3 +90,108 @@ two_level_rows:
       - name: Content/style
         ours: [content_style_paper@per_class_50, content_style@per_class_50]
         values: [[0.56], [0.44]]
+pacs: &pacs
+  - source: Content/style, Tables 2 and 4 (a fine-tuned ResNet-50)
+    splits: [art_painting, cartoon, photo, sketch, test]
+    rows:
+      - name: ERM
+        ours: [erm]
+        values: [[84.7, 0.4], [80.8, 0.6], [97.2, 0.3], [79.3, 1.0], [85.5]]
+      - name: IRM
+        ours: [irm]
+        values: [[84.8, 1.3], [76.4, 1.1], [96.7, 0.6], [76.1, 1.0], [83.5]]
+      - name: MMD
+        ours: [mmd]
+        values: [[86.1, 1.4], [79.4, 0.9], [96.6, 0.2], [76.5, 0.5], [84.6]]
+      - name: DANN
+        ours: [dann]
+        values: [[86.4, 0.8], [77.4, 0.8], [97.3, 0.4], [73.5, 2.3], [83.6]]
+      - name: CORAL
+        ours: [coral]
+        values: [[88.3, 0.2], [80.0, 0.5], [97.5, 0.3], [78.8, 1.3], [86.2]]
+      - name: SagNet
+        ours: []
+        values: [[87.4, 1.0], [80.7, 0.6], [97.1, 0.1], [80.0, 0.4], [86.3]]
+      - name: RSC
+        ours: []
+        values: [[85.4, 0.8], [79.7, 1.8], [97.6, 0.3], [78.2, 1.2], [85.2]]
+      - name: EQRM
+        ours: []
+        values: [[86.5, 0.4], [82.1, 0.7], [96.6, 0.2], [80.8, 0.2], [86.5]]
+      - name: CB
+        ours: []
+        values: [[87.8, 0.8], [81.0, 0.1], [97.1, 0.4], [81.1, 0.8], [86.7]]
+      - name: MADG
+        ours: []
+        values: [[87.8, 0.5], [82.2, 0.6], [97.7, 0.3], [78.3, 0.4], [86.5]]
+      - name: Content/style
+        ours: [content_style_paper, content_style]
+        values: [[88.7, 0.3], [80.6, 0.8], [97.7, 0.4], [82.6, 0.4], [87.4]]
+      - {name: GroupDRO, ours: [group_dro], values: [[84.4, 0.8]]}
+      - {name: Mixup, ours: [mixup], values: [[84.6, 0.6]]}
+      - {name: MLDG, ours: [], values: [[84.9, 1.0]]}
+      - {name: CDANN, ours: [], values: [[82.6, 0.9]]}
+      - {name: MTL, ours: [], values: [[84.6, 0.5]]}
+      - {name: ARM, ours: [], values: [[85.1, 0.4]]}
+      - {name: VREx, ours: [vrex], values: [[84.9, 0.6]]}
+      - {name: Fish, ours: [], values: [[85.5, 0.3]]}
+      - {name: Fishr, ours: [], values: [[85.5, 0.4]]}
+      - {name: AND-mask, ours: [], values: [[84.4, 0.9]]}
+      - {name: SAND-mask, ours: [], values: [[84.6, 0.9]]}
+      - {name: self-Reg, ours: [], values: [[85.6, 0.4]]}
+      - {name: CausIRL(CORAL), ours: [], values: [[85.8, 0.1]]}
+      - {name: CausIRL(MMD), ours: [], values: [[84.0, 0.8]]}
+pacs_resnet: *pacs
+pacs_fine_tuned: *pacs
+office_home: &office_home
+  - source: Content/style, Tables 3 and 4 (a fine-tuned ResNet-50)
+    splits: [Art, Clipart, Product, Real World, test]
+    rows:
+      - name: ERM
+        ours: [erm]
+        values: [[61.3, 0.7], [52.4, 0.3], [75.8, 0.1], [76.6, 0.3], [66.5]]
+      - name: IRM
+        ours: [irm]
+        values: [[58.9, 2.3], [52.2, 1.6], [72.1, 0.1], [74.0, 0.3], [64.3]]
+      - name: MMD
+        ours: [mmd]
+        values: [[60.4, 0.2], [53.3, 0.3], [74.3, 0.1], [77.4, 0.6], [66.3]]
+      - name: DANN
+        ours: [dann]
+        values: [[59.9, 1.3], [53.0, 0.3], [73.6, 0.7], [76.9, 0.5], [65.9]]
+      - name: CORAL
+        ours: [coral]
+        values: [[65.3, 0.4], [54.4, 0.5], [76.5, 0.1], [78.4, 0.5], [68.7]]
+      - name: SagNet
+        ours: []
+        values: [[63.4, 0.2], [54.8, 0.4], [75.8, 0.4], [78.3, 0.3], [68.1]]
+      - name: RSC
+        ours: []
+        values: [[60.7, 1.4], [51.4, 0.3], [74.8, 1.1], [75.1, 1.3], [65.5]]
+      - name: EQRM
+        ours: []
+        values: [[60.5, 0.1], [56.0, 0.2], [76.1, 0.4], [77.4, 0.3], [67.5]]
+      - name: CB
+        ours: []
+        values: [[65.6, 0.6], [56.5, 0.6], [77.6, 0.3], [78.8, 0.7], [69.6]]
+      - name: MADG
+        ours: []
+        values: [[67.6, 0.2], [54.1, 0.6], [78.4, 0.3], [80.3, 0.5], [70.1]]
+      - name: Content/style
+        ours: [content_style_paper, content_style]
+        values: [[64.8, 0.7], [56.1, 0.3], [78.4, 0.6], [79.8, 0.3], [69.8]]
+      - {name: GroupDRO, ours: [group_dro], values: [[66.0, 0.7]]}
+      - {name: Mixup, ours: [mixup], values: [[68.1, 0.3]]}
+      - {name: MLDG, ours: [], values: [[66.8, 0.6]]}
+      - {name: CDANN, ours: [], values: [[65.8, 1.3]]}
+      - {name: MTL, ours: [], values: [[66.4, 0.5]]}
+      - {name: ARM, ours: [], values: [[64.8, 0.3]]}
+      - {name: VREx, ours: [vrex], values: [[66.4, 0.6]]}
+      - {name: Fish, ours: [], values: [[68.6, 0.4]]}
+      - {name: Fishr, ours: [], values: [[67.8, 0.1]]}
+      - {name: AND-mask, ours: [], values: [[65.6, 0.4]]}
+      - {name: SAND-mask, ours: [], values: [[65.8, 0.4]]}
+      - {name: self-Reg, ours: [], values: [[67.9, 0.7]]}
+      - {name: CausIRL(CORAL), ours: [], values: [[68.6, 0.3]]}
+      - {name: CausIRL(MMD), ours: [], values: [[65.7, 0.6]]}
+office_home_fine_tuned: *office_home

@@ -38,6 +38,23 @@ def cause_against_non_cause(metrics: Metrics) -> Iterator[Picture]:
     yield picture(figure, "Cause against non-cause predictors", caption)
 
 
+def domain_dots(metrics: Metrics) -> Iterator[Picture]:
+    """For a study of classes with several test domains."""
+    rows = {name: row["accuracy"] for name, row in metrics.items() if "accuracy" in row and name != "constant"}
+    domains = [split for split in next(iter(rows.values()), {}) if split not in ("train", "test", "worst")]
+    if not 1 < len(domains) <= 8:
+        return
+    figure, [axes] = panels(1, len(domains) + 1, 2.2, 0.9 + 0.26 * len(rows))
+    for axis, split in zip(axes, [*domains, "test"], strict=True):
+        mean, std = (100 * np.array([row[split][key] for row in rows.values()]) for key in ("mean", "std"))
+        axis.errorbar(mean, range(len(rows)), xerr=std, fmt="o", color=BLUE, markersize=4)
+        axis.axvline(100 * rows["erm"][split]["mean"], color=GREY, linewidth=0.8)
+        axis.set_yticks(range(len(rows)), list(rows) if axis is axes[0] else [""] * len(rows))
+        axis.set_title("mean" if split == "test" else split, fontsize=10)
+        axis.invert_yaxis()
+    yield picture(figure, "Accuracy (%) in each held-out domain", "A bar is ± one standard deviation. The line is erm.")
+
+
 def recovery_bars(metrics: Metrics) -> Iterator[Picture]:
     rows = {name: row for name, row in metrics.items() if "r2" in row and "style_leak" in row}
     if not rows:
@@ -54,10 +71,20 @@ def recovery_bars(metrics: Metrics) -> Iterator[Picture]:
 
 
 def sweep_lines(metrics: Metrics, details: dict[str, Any]) -> Iterator[Picture]:
-    points, lines = list(details["sweep"]), defaultdict(list)
-    for name, row in details["rows"].items():
-        if not row["rule"]:
+    """One picture for each family of points, which are named `family_value`."""
+    families = defaultdict(list)
+    for point in details["sweep"]:
+        families[point.rpartition("_")[0]].append(point)
+    for family, points in families.items():
+        yield _sweep(metrics, details["rows"], family, points)
+
+
+def _sweep(metrics: Metrics, described: dict[str, Any], family: str, points: list[str]) -> Picture:
+    lines = defaultdict(list)
+    for name, row in described.items():
+        if not row["rule"] and row["point"] in points and row["method"] != "constant":
             lines[row["method"]].append(metrics[name])
+    points = [point.rpartition("_")[2] for point in points]
     shown = [name for name in ("r2", "mcc", main_metric(metrics)) if any(name in row for row in metrics.values())]
     figure, [axes] = panels(1, len(shown), 3.8, 3.4)
     handles = {}
@@ -68,5 +95,7 @@ def sweep_lines(metrics: Metrics, details: dict[str, Any]) -> Iterator[Picture]:
                 handles[ALIASES.get(method, method)] = axis.plot(points, mean, marker="o", color=f"C{index}")[0]
                 axis.fill_between(points, mean - std, mean + std, alpha=0.1, color=f"C{index}")
         axis.set_title(RECOVERY.get(metric, f"test {metric}"), fontsize=10)
-    figure.legend(handles.values(), handles, loc="outside lower center", ncols=4, frameon=False)
-    yield picture(figure, "The sweep", "After the content/style paper's Figure 5. A band is ± one standard deviation.")
+        axis.set_xlabel(family.replace("_", " "))
+    figure.legend(handles.values(), handles, loc="outside lower center", ncols=len(shown) + 1, frameon=False)
+    caption = "After the content/style paper's Figures 5 to 7. A band is ± one standard deviation."
+    return picture(figure, f"The sweep over {family.replace('_', ' ') or 'its points'}", caption)

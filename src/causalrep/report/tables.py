@@ -85,6 +85,7 @@ def _beside(entry: dict[str, Any], metrics: Metrics) -> Table:
     table = Table(f"Ours beside the published figures: {entry['source']}", ["Method", "Chosen on", *entry["splits"]])
     for printed in entry["rows"]:
         cells = [" ± ".join(f"{part:,.2f}" for part in value) for value in printed["values"]]
+        cells = ["–"] * (len(entry["splits"]) - len(cells)) + cells  # Of some methods, only the mean is printed.
         table.rows.append(("published", [f"{printed['name']} (published)", "as in the paper", *cells]))
         for name in (name for name in printed["ours"] if name in metrics):
             row = metrics[name]
@@ -103,6 +104,12 @@ def verdict_table(name: str, details: dict[str, Any]) -> Table:
     )
     for test, evidence in causes["joint"].items():
         note += f" The kept latents together, {test}: {_evidence(evidence)}."
+    note += f" auto chose {causes['choice']}" if causes.get("choice") else ""
+    if causes.get("over") == "columns":
+        rows = [("kept" if each["kept"] else "", [each["name"], each["reason"]]) for each in causes["verdicts"]]
+        return Table(
+            f"{name}: why each column was kept or dropped (seed {details['seed']})", ["Column", "Verdict"], rows, note
+        )
     header = [
         "Latent",
         "Structure",

@@ -3,10 +3,10 @@
 from collections.abc import Mapping
 from typing import Any
 
-from causalrep import baselines
+from causalrep.baselines import find
 from causalrep.core.config import Settings, merge, parse
 from causalrep.core.training import PredictorSettings
-from causalrep.workflow.study import Study, base_name
+from causalrep.workflow.study import Study, base_name, expand_grids
 
 
 class BaselineEntry:
@@ -17,10 +17,10 @@ class BaselineEntry:
 
     def __init__(self, study: Study, row: str) -> None:
         self.study, self.where = study, f"studies.{study.name}.baselines.{row}"
-        self.module = baselines.find(base_name(row), self.where)
+        self.module = find(base_name(row), self.where)
         self.oracle: bool = getattr(self.module, "ORACLE", False)
         self.values = dict(study.entry["baselines"][row])
-        self.candidates: list[dict[str, Any]] = self.values.pop("candidates", [{}])
+        self.candidates = expand_grids(self.values.pop("candidates", [{}]), f"{self.where}.candidates")
 
     def settings(self, point: str, candidate: Mapping[str, Any]) -> tuple[Settings, PredictorSettings]:
         predictor, options = self.study.predictor(point, merge(self.values, candidate), self.where)

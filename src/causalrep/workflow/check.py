@@ -101,9 +101,9 @@ def _check_study(study: Study, where: str) -> None:
 def _check_phase(study: Study, phase: str, point: str, where: str) -> None:
     study.settings(phase, PHASES[phase], point)
     methods = study.entry["methods"]
-    for method, candidates in _mapping(study.entry[phase].get("candidates", {}), where).items():
+    for method in _mapping(study.entry[phase].get("candidates", {}), where):
         _choice(method, methods if phase == "fit" else set(map(base_name, methods)), where)
-        for candidate in _candidates(candidates, f"{where}.{method}"):
+        for candidate in _candidates(study.candidates(phase, method), f"{where}.{method}"):
             own = study.predictor(point, candidate, where)[1] if phase == "fit" else candidate
             study.settings(phase, PHASES[phase], point, own)
 

@@ -8,19 +8,16 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
-import torch
 
-from causalrep.core.dataset import Array
 from causalrep.core.errors import DataError
 from causalrep.core.files import atomic, remove
 from causalrep.data.feature_store import FeatureSettings, ImageIndex, write_store
 from causalrep.data.images import ImageFile, decode
-from causalrep.nn.backbone import Backbone
+from causalrep.nn.backbone import Backbone, embed
 from causalrep.workflow.parallel import map_runs, uses_gpu
 from causalrep.workflow.resume import resumable
 
 PART = 64  # Images that are stored together, and so the most that an interruption loses on each core.
-CPU_BATCH = 1  # One image's activations stay in the cache, which beats any batch: see benchmarks/backbone.py.
 
 
 class Part(NamedTuple):
@@ -64,13 +61,6 @@ def _check(size: int, part: Part) -> list[tuple[str, str]]:
         except DataError as error:
             results.append(("", str(error)))
     return results
-
-
-@torch.inference_mode()
-def embed(backbone: Backbone, pixels: Array) -> Array:
-    """Features of images, which are bytes."""
-    batch = CPU_BATCH if backbone.model.device.type == "cpu" else PART
-    return torch.cat([backbone(chunk / 255) for chunk in torch.from_numpy(pixels).split(batch)]).numpy()
 
 
 def store_features(images: Sequence[ImageFile], settings: FeatureSettings, target: Path) -> None:

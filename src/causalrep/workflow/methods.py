@@ -20,4 +20,6 @@ METHODS = {
     "content_style_paper@optimised": Method("two_level_vae", "content", "optimised"),
     "content_style": Method("content_style", "content", "adopt"),
     "untrained": Method("untrained", "content", "adopt"),
+    "stable_columns": Method("columns", "columns", "boosting"),
+    "auto": Method("auto", "auto", "auto"),
 }

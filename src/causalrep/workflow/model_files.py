@@ -2,12 +2,10 @@
 
 from pathlib import Path
 
-import numpy as np
-
 from causalrep.core.dataset import Dataset
 from causalrep.core.files import read_arrays, read_json, write_arrays, write_json
 from causalrep.core.scores import row_errors
-from causalrep.nn.results import Fitted, Identified
+from causalrep.nn.results import Fitted, Identified, validation_error
 from causalrep.nn.store import load_model, save_model
 from causalrep.nn.train import History, apply
 from causalrep.workflow.latent_files import read_latents, write_latents
@@ -32,11 +30,10 @@ def write_fitted(fitted: Fitted, study: Study, run: Run, data: Dataset, folder: 
     """Store the model with its error on the validation rows of `data`, or else on the domain left out."""
     if run.left_out:
         whole = Run(run.method, *run.draw).data(study, oracle)
-        held, weights = whole.take(whole.domain == whole.domains.index(run.left_out)), None
+        held = whole.take(whole.domain == whole.domains.index(run.left_out))
+        error = row_errors(apply(fitted.model, held.x), held.y).mean()
     else:
-        held = data.take(data.validation)
-        weights = None if fitted.weights is None else fitted.weights[data.validation]
-    error = np.average(row_errors(apply(fitted.model, held.x), held.y), weights=weights)
+        error = validation_error(fitted, data)
     save_model(fitted.model, folder / "model")
     record = {"validation_error": float(error), "oracle": oracle, "content": fitted.content}
     curve = fitted.history.curve

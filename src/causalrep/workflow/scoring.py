@@ -119,7 +119,9 @@ def _add_phases(scored: Scored, study: Study, unseen: Unseen) -> None:
         return
     scored.curves["identify"] = identified.history.curve
     scored.details |= {"causes": causes.model_dump(), "notes": latents.notes | scored.details["notes"]}
-    if unseen.holdout.z is None and not latents.content:  # Nothing to score, and nothing to draw.
+    if latents.beside_columns or (
+        unseen.holdout.z is None and not latents.content
+    ):  # Nothing to score, and nothing to draw.
         return
     z = apply(identified.model.encode, unseen.holdout.x, unseen.holdout.y, unseen.domain)
     _add_recovery(scored, z, latents.content, None if latents.categorical else causes.kept, unseen)

@@ -1,5 +1,7 @@
 """One study's part of params.yaml, and where its files go."""
 
+import functools
+import itertools
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -7,7 +9,7 @@ from typing import Any, NamedTuple
 
 from pydantic import Field
 
-from causalrep.core.config import Count, Natural, S, Settings, merge, parse, suggest
+from causalrep.core.config import Count, Natural, S, Settings, merge, nested, parse, suggest
 from causalrep.core.errors import ConfigError
 from causalrep.core.files import file_name, read_json
 from causalrep.core.training import PredictorSettings
@@ -17,6 +19,20 @@ from causalrep.workflow.params import read_params
 def base_name(row: str) -> str:
     """A method's or a baseline's name, without its `@variant`."""
     return row.partition("@")[0]
+
+
+def expand_grids(candidates: Any, where: str) -> list[dict[str, Any]]:
+    """A candidate's `grid` maps dotted keys to lists of values, and stands for every combination of them."""
+    if not isinstance(candidates, list) or not all(isinstance(each, Mapping) for each in candidates):
+        raise ConfigError(f"{where}: should be a list of mappings, got {candidates!r}")
+    expanded = []
+    for candidate in map(dict, candidates):
+        grid = candidate.pop("grid", {})
+        if not isinstance(grid, Mapping) or not all(isinstance(values, list) and values for values in grid.values()):
+            raise ConfigError(f"{where}: a grid should map each key to a list of values, got {grid!r}")
+        for values in itertools.product(*grid.values()):
+            expanded.append(functools.reduce(merge, map(nested, map(str, grid), values), candidate))
+    return expanded
 
 
 class RunSettings(Settings):
@@ -92,7 +108,8 @@ class Study:
 
     def candidates(self, section: str, method: str) -> list[dict[str, Any]]:
         """The overrides that a method tries in a phase. With none listed it has one: no override."""
-        return self.entry[section].get("candidates", {}).get(method, [{}])
+        listed = self.entry[section].get("candidates", {}).get(method, [{}])
+        return expand_grids(listed, f"studies.{self.name}.{section}.candidates.{method}")
 
     def folder(self, kind: str) -> Path:
         return self.root / "data" / kind / self.name

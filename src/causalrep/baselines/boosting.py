@@ -1,0 +1,11 @@
+"""Gradient boosting on all of a table's columns: `stable_columns` with nothing dropped."""
+
+from causalrep.core.config import Settings
+from causalrep.core.dataset import Dataset
+from causalrep.core.training import PredictorSettings
+from causalrep.nn.boosting import fit_boosting
+from causalrep.nn.results import Fitted
+
+
+def fit(data: Dataset, options: Settings, predictor: PredictorSettings, seed: int) -> Fitted:
+    return fit_boosting(data, list(data.groups), seed)

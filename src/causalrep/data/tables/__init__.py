@@ -1,0 +1,1 @@
+"""A user's table: from its file to cells, to typed columns, to a task, to numbers."""

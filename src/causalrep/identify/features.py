@@ -1,0 +1,16 @@
+"""Our content/style identifier for a pretrained backbone's features, in which classes are already nearly linear."""
+
+from causalrep.core.dataset import Dataset
+from causalrep.core.latents import Latents
+from causalrep.identify.content_style_settings import LinearBlockSettings
+from causalrep.identify.variability import variability_warnings
+from causalrep.nn.linear_blocks import LinearBlocks
+from causalrep.nn.results import Identified
+from causalrep.nn.train import History, apply
+
+
+def identify(data: Dataset, settings: LinearBlockSettings) -> Identified:
+    model = LinearBlocks.fit(data, settings.style, settings.shrinkage, settings.shift)
+    warnings = variability_warnings(data, settings.style)
+    latents = Latents(apply(model.encode, data.x), content=model.content_size, linear=True, warnings=warnings)
+    return Identified(latents, model, History())

@@ -1,0 +1,51 @@
+"""A folder of images as a task: small images as they are, and photos as a backbone's features."""
+
+import io
+import tempfile
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from PIL import Image
+
+from causalrep.core.dataset import Array
+from causalrep.data.feature_store import FeatureSettings, ImageIndex, read_index
+from causalrep.data.images import FORMATS, ImageFile, find_images
+from causalrep.data.tables.options import check_limit
+from causalrep.data.tables.task import Task
+from causalrep.workflow.features import store_features
+
+SMALL = 64  # Images with no side above this are learned from their pixels. A backbone expects photos.
+
+
+def feature_settings(images: list[ImageFile], values: dict[str, Any]) -> dict[str, Any]:
+    """The user's values, and if they name no backbone and the images are small, none and the images' own size."""
+    sides = []
+    for image in images[:: len(images) // 50 + 1]:
+        try:
+            with Image.open(io.BytesIO(image.read()), formats=FORMATS) as opened:
+                sides.append(max(opened.size))
+        except (OSError, ValueError, Image.DecompressionBombError):
+            continue  # The check of every image reports it.
+    small = sides and max(sides) <= SMALL and "backbone" not in values
+    return {"backbone": None, "size": max(8, int(np.median(sides))), **values} if small else values
+
+
+def image_rows(images: list[ImageFile], settings: FeatureSettings) -> tuple[Array, ImageIndex]:
+    if not settings.backbone:
+        check_limit("The folder", "bytes when unpacked", 3 * settings.size**2 * len(images), "Set a smaller `size`.")
+    with tempfile.TemporaryDirectory() as scratch:
+        store_features(images, settings, Path(scratch, "rows"))
+        return np.load(Path(scratch, "rows", "x.npy")), read_index(Path(scratch, "rows"))
+
+
+def list_images(folder: Path) -> list[ImageFile]:
+    images = find_images(folder)
+    check_limit(folder, "classes", len({image.label for image in images}), "Merge the rare ones.")
+    check_limit(folder, "domains", len({image.domain for image in images}))
+    return images
+
+
+def image_task(x: Array, domains: list[str], labels: list[str]) -> Task:
+    classes, y = np.unique(labels, return_inverse=True)
+    return Task(x, y, np.array(domains, object), tuple(classes.tolist()), "class")
