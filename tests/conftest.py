@@ -1,15 +1,19 @@
 import json
 import os
 import runpy
+import sys
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 import torch
 import yaml
 from hypothesis import settings
+from PIL import Image
 from threadpoolctl import threadpool_limits
 
+from causalrep import cli
 from causalrep.core.config import parse
 from causalrep.core.dataset import Dataset
 from causalrep.core.training import PredictorSettings
@@ -21,6 +25,8 @@ settings.register_profile("seeded", derandomize=True, deadline=None, max_example
 settings.load_profile("seeded")
 torch.set_num_threads(1)
 threadpool_limits(1)
+for variable in ("CAUSALREP_SCHEDULER", "DASK_SCHEDULER_ADDRESS"):  # Tests use only a scheduler of their own.
+    os.environ.pop(variable, None)
 
 
 @pytest.fixture(scope="session")
@@ -127,3 +133,88 @@ def run_stages(root, tmp_path, monkeypatch):
         return json.loads(metrics.read_text()) if metrics.exists() else None
 
     return run
+
+
+@pytest.fixture(scope="session")
+def shared():
+    """Find a file or folder of real data, or skip the test."""
+
+    def find(name):
+        path = Path(os.environ.get("CAUSALREP_DATA", "")) / name
+        if "CAUSALREP_DATA" not in os.environ or not path.exists():
+            pytest.skip(f"CAUSALREP_DATA does not name a folder that holds {name}")
+        return path
+
+    return find
+
+
+@pytest.fixture(scope="session")
+def clinics():
+    """Build a table of four sites. `dose`, `age` and `ward` cause y; `marker` copies it, and reverses at site D."""
+
+    def build(rows=250, seed=100, classes=0):
+        rng = np.random.default_rng(seed)
+        site = np.repeat(np.arange(4), rows)
+        dose, age = rng.normal(site / 2, 1 + site / 2), rng.normal(50, 10, len(site)).round()
+        ward = rng.choice(["Größe", "north", "south"], len(site))
+        y = dose + (age - 50) / 10 + (ward == "north") + rng.normal(size=len(site))
+        if classes:
+            y = np.digitize(y, np.quantile(y, np.linspace(0, 1, classes + 1)[1:-1]))
+        marker = np.where(site == 3, -y, y) + np.std(y) * np.array([0.1, 0.4, 0.9, 0.2])[site] * rng.normal(size=len(y))
+        columns = {"dose": dose.round(4), "age": age, "ward": ward, "marker": marker.round(4)}
+        target = np.array(list("pqrstu"))[y] if classes else y.round(4)
+        return pd.DataFrame(columns | {"site": np.array(list("ABCD"))[site], "y": target})
+
+    return build
+
+
+@pytest.fixture(scope="session")
+def small_backbone(tmp_path_factory):
+    """A folder that holds a ResNet of a few thousand weights."""
+    from transformers import ResNetConfig, ResNetModel
+
+    folder = tmp_path_factory.mktemp("backbone")
+    with torch.random.fork_rng():
+        torch.manual_seed(100)
+        config = ResNetConfig(embedding_size=8, hidden_sizes=[8, 24], depths=[1, 1], layer_type="basic")
+        ResNetModel(config).save_pretrained(folder)
+    return str(folder)
+
+
+@pytest.fixture(scope="session")
+def album():
+    """Fill a domain/class/image folder: the class is the colour, and the domain is the brightness."""
+
+    def build(folder, each=12, side=32, domains=("cartoon", "photo", "sketch")):
+        rng = np.random.default_rng(100)
+        for light, domain in enumerate(domains):
+            for channel, label in enumerate(("cat", "dog", "élan")):
+                (folder / domain / label).mkdir(parents=True)
+                for number in range(each):
+                    pixels = rng.integers(0, 60, (side, side, 3)) + 15 * light + 120 * (np.arange(3) == channel)
+                    Image.fromarray(pixels.astype(np.uint8)).save(folder / domain / label / f"{number}.png")
+        return folder
+
+    return build
+
+
+@pytest.fixture
+def command(capsys, monkeypatch, tmp_path):
+    """Run the command line in this process, in an empty folder, and return its status, output and errors."""
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("CAUSALREP_WORKERS", "1")
+
+    def run(*arguments):
+        monkeypatch.setattr(sys, "argv", ["causalrep", *map(str, arguments)])
+        with pytest.raises(SystemExit) as ending:
+            cli.main()
+        return (ending.value.code, *capsys.readouterr())
+
+    return run
+
+
+@pytest.fixture(scope="session")
+def environment():
+    """The variables for a subprocess, with this Python first on the path."""
+    path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
+    return os.environ | {"PATH": path, "CAUSALREP_WORKERS": "1", "DVC_NO_ANALYTICS": "1"}

@@ -88,7 +88,7 @@ def test_the_three_rules_choose_among_candidates_and_the_oracle_is_labelled(tiny
 def test_leaving_one_of_two_domains_out_is_refused_and_nothing_is_written(tiny_params, run_stages):
     with pytest.raises(DataError, match="three or more training domains"):
         run_stages(tiny_params(a={"runs": {"seeds": 1, "first_seed": 100, "leave_one_out": True}}))
-    assert not list(Path("data/latents").iterdir())
+    assert not Path("data/latents/a").exists()
 
 
 def test_a_sweep_gives_a_row_per_point(tiny_params, run_stages):

@@ -36,7 +36,7 @@ def test_the_committed_params_are_valid_and_state_the_librarys_defaults(root):
         ("studies/a/discover/candidates", {"icrl": [{"alpha": 5}]}, r"discover\.alpha: should be less than 1"),
         ("studies/a/runs/sweep", {"few": {"data": {"rows": 1}}}, r"data\.rows: should be greater"),
         ("studies/a/runs/sweep", {"few": {"dta": {}}}, r"sweep\.few: unknown key 'dta'\. Did you mean 'data'"),
-        ("studies/a/data", {"source": "colored_mnist"}, "this source needs 'mnist'"),
+        ("studies/a/data", {"source": "colored_mnist"}, "this source needs 'data/raw/mnist'"),
         ("studies/a/runs/sweep", {"few": {"fit": {"candidates": {}}}}, "belong in the study's own sections"),
         ("studies/a/data", {"source": "two_level", "domains": 1}, r"domains: should be greater than or equal to 2"),
         ("defaults/discover/max_rows", 5, "max_rows: should be greater than or equal to 30"),

@@ -52,14 +52,18 @@ def _one_target(terms: Array, y: Array, domain: Array, counts: Array, freedom: f
     # A column that hardly varies in a domain, as when one site never records it, says nothing there.
     live = (counts >= MIN_DOMAIN) & (xx > 1e-3 * counts) & (yy > 1e-9 * counts)
     xx, yy = np.where(live, xx, np.nan), np.where(live, yy, np.nan)
-    correlations, slopes = (xy / np.sqrt(xx * yy)).clip(-0.9999, 0.9999), xy / xx
+    correlations = (xy / np.sqrt(xx * yy)).clip(-0.9999, 0.9999)
     if live.sum() < 2:
         return Link(1.0, 0.0, correlations)
-    errors = y - np.nan_to_num(slopes)[domain] * score
+    # Slopes are taken around the curve that all domains share, so that its bends are not mistaken for changes.
+    left = features.residual(y, terms)
+    slopes = sums(score * left) / xx
+    errors = left - np.nan_to_num(slopes)[domain] * score
     # The larger of the plain and the robust variance: the first fails under uneven noise, the second in few rows.
     variances = np.maximum(sums(errors**2) / counts / xx, sums((score * errors) ** 2) / xx**2) / freedom + 1e-12
     variances *= counts / np.maximum(counts - 4, 1)
-    weights, spare = freedom * (counts[live] - 3), live.sum() - 1 + terms.shape[1] - 1
+    # Picking the mix costs degrees of freedom, as many as the top eigenvalue of pure noise would show.
+    weights, spare = freedom * (counts[live] - 3), (np.sqrt(live.sum() - 1) + np.sqrt(terms.shape[1] - 1)) ** 2
     excess = _cochran(np.arctanh(correlations[live]), weights) - spare
     effect = np.sqrt(max(excess, 0.0) / weights.sum())
     noise, fourth = (sums(errors**power)[live] / counts[live] + 1e-24 for power in (2, 4))

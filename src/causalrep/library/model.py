@@ -115,7 +115,7 @@ class Model:
 
 def image_summary(x: Array) -> Array:
     """Each row's mean and standard deviation."""
-    return apply(lambda rows: torch.stack(torch.std_mean(rows.flatten(1).float())[::-1], 1), x)
+    return apply(lambda rows: torch.stack(torch.std_mean(rows.flatten(1).float(), 1)[::-1], 1), x)
 
 
 def check_destination(folder: Path) -> None:

@@ -10,9 +10,10 @@ from safetensors.torch import load_file, save
 from torch import nn
 
 from causalrep.core.errors import DataError
-from causalrep.core.files import atomic, read_json, write_json
+from causalrep.core.files import atomic, read_json, sha256, write_json
 
 FORMAT_VERSION = 1
+WEIGHTS = "weights.safetensors"
 _PACKAGE = "causalrep.nn."
 
 
@@ -55,8 +56,10 @@ def _build(value: Any) -> Any:
 def save_model(model: Storable, folder: Path) -> None:
     weights = {name: tensor.cpu().contiguous().clone() for name, tensor in model.state_dict().items()}
     with atomic(folder) as scratch:
-        write_json(scratch / "model.json", {"format": FORMAT_VERSION, "model": _describe(model)})
-        (scratch / "weights.safetensors").write_bytes(save(weights))
+        scratch.mkdir()
+        (scratch / WEIGHTS).write_bytes(save(weights))
+        about = {"format": FORMAT_VERSION, "sha256": sha256(scratch / WEIGHTS), "model": _describe(model)}
+        write_json(scratch / "model.json", about)
 
 
 def load_model(folder: Path) -> Any:
@@ -65,9 +68,11 @@ def load_model(folder: Path) -> Any:
     try:
         if stored["format"] > FORMAT_VERSION:
             raise DataError(f"{folder} is in format {stored['format']}, which needs a newer causalrep.")
+        if stored["sha256"] != sha256(folder / WEIGHTS):
+            raise ValueError(f"{WEIGHTS} has changed since it was stored")
         with torch.random.fork_rng(devices=[]):  # Constructors draw initial weights.
             model = _build(stored["model"])
-        model.load_state_dict(load_file(folder / "weights.safetensors"))
+        model.load_state_dict(load_file(folder / WEIGHTS))
     except DataError:
         raise
     except (
