@@ -95,7 +95,8 @@ def test_a_saved_model_predicts_the_same_in_a_fresh_process(clinics, tmp_path):
     model, test = fitted(InvariantClassifier(random_state=100), clinics(rows=60, classes=3))
     model.save(tmp_path / "model")
     test.to_parquet(tmp_path / "test.parquet")
-    code = "import causalrep, pandas; print(causalrep.load('model').predict_proba(pandas.read_parquet('test.parquet')).tolist())"
+    code = "import causalrep, pandas; rows = pandas.read_parquet('test.parquet')\n"
+    code += "print(causalrep.load('model').predict_proba(rows).tolist())"
     result = subprocess.run([sys.executable, "-c", code], cwd=tmp_path, capture_output=True, text=True, check=True)
     assert json.loads(result.stdout) == model.predict_proba(test).tolist()
     assert {path.suffix for path in (tmp_path / "model").rglob("*.*")} == {".json", ".safetensors"}

@@ -87,7 +87,7 @@ class _Invariant(TransformerMixin, BaseEstimator):
             X = check_array(X, allow_nd=True, dtype=[np.float32, np.uint8])
             if reset:
                 self.n_features_in_ = X.shape[1]
-                vars(self).pop("feature_names_in_", None)
+                self.__dict__.pop("feature_names_in_", None)
             elif self.model_.card.table:
                 raise DataError("This model was fitted on a table, and X holds images.")
             return X

@@ -67,3 +67,13 @@ def test_params_dependencies_are_the_sections_that_are_read(declared, tiny_param
         seen.clear()
         run_stages(params, [stage])
         assert seen == set(declared[stage]["params"]), stage
+
+
+def test_frozen_features_depend_on_no_methods_code_or_params(declared):
+    shared = ("core/", "data/images.py", "data/feature_store.py", "nn/backbone.py", "nn/devices.py", "nn/store.py")
+    code = [dep.removeprefix("src/causalrep/") for dep in declared["features"]["deps"] if dep.startswith("src")]
+    assert {dep for dep in code if not dep.startswith(shared)} == {
+        f"workflow/{name}.py" for name in ("features", "parallel", "params", "progress", "resume", "stage")
+    }
+    assert not {"core/training.py", "core/balancing.py"} & set(code)
+    assert declared["features"]["params"] == ["features.${key}"]

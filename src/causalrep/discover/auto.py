@@ -24,7 +24,7 @@ def choose(
     if worth_trying and _invariant(found := by_latents()) and _sheds_a_shortcut(found):
         why = (
             "The shortcut is spread over the columns, so no choice of them is both stable and useful. They vary in "
-            f"{latents.z.shape[1]} ways, and given {len(found.kept)} of those latents the target is alike in every domain."
+            f"{latents.z.shape[1]} ways. Given {len(found.kept)} of those latents, the target is alike in every domain."
         )
         return found.model_copy(update={"choice": f"icrl. {why}"})
     why = (

@@ -60,8 +60,10 @@ def _one_target(terms: Array, y: Array, domain: Array, counts: Array, freedom: f
     slopes = sums(score * left) / xx
     errors = left - np.nan_to_num(slopes)[domain] * score
     # The larger of the plain and the robust variance: the first fails under uneven noise, the second in few rows.
-    variances = np.maximum(sums(errors**2) / counts / xx, sums((score * errors) ** 2) / xx**2) / freedom + 1e-12
-    variances *= counts / np.maximum(counts - 4, 1)
+    # A far-out row pulls the fit onto itself, so its error is scaled back up by its leverage (HC3).
+    leverage = np.minimum(np.square(terms).sum(1) / len(y) + np.nan_to_num(score**2 / xx[domain]), 0.9)
+    robust = sums((score * errors / (1 - leverage)) ** 2) / xx**2
+    variances = np.maximum(sums(errors**2) / counts / xx, robust) / freedom + 1e-12
     # Picking the mix costs degrees of freedom, as many as the top eigenvalue of pure noise would show.
     weights, spare = freedom * (counts[live] - 3), (np.sqrt(live.sum() - 1) + np.sqrt(terms.shape[1] - 1)) ** 2
     excess = _cochran(np.arctanh(correlations[live]), weights) - spare

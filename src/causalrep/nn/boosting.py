@@ -59,7 +59,9 @@ def boost(data: Dataset, names: Sequence[str], seed: int, shape: str = "deep") -
 
 def _inputs(data: Dataset, names: Sequence[str]) -> tuple[list[int], list[int]]:
     """The columns of x that these names fill, and for each the column that marks it as missing, or −1."""
-    columns, flags, groups = [], [], data.groups
+    columns: list[int] = []
+    flags: list[int] = []
+    groups = data.groups
     for name in names:
         flag = next((index for index in groups[name] if data.columns and data.columns[index].part == MISSING), -1)
         columns += [index for index in groups[name] if index != flag or len(groups[name]) == 1]

@@ -36,7 +36,7 @@ class Descent:
         """Parameters that got no gradient are passed over."""
         loss.backward()
         moving = {factor: [row for row in rows if row[0].grad is not None] for factor, rows in self.groups.items()}
-        gradients = [row[0].grad for rows in moving.values() for row in rows]
+        gradients: list[Any] = [row[0].grad for rows in moving.values() for row in rows]
         with torch.no_grad():
             norm = math.hypot(*(torch.linalg.vector_norm(gradient).item() for gradient in gradients))
             for gradient in gradients if norm > CLIP else ():

@@ -63,7 +63,8 @@ def _identifies_rows(name: str, values: pd.Series) -> bool:
 def _numeric_leak(x: Array, y: Array, names: Array) -> list[str]:
     """The few columns, if there are any, whose weighted sum ranks the rows as the target does."""
     x, y = x - x.mean(0), y - y.mean(dtype=np.float64)
-    chosen, left, rest = [], y, x
+    chosen: list[str] = []
+    left, rest = y, x
     while len(chosen) < min(MOST_IN_A_LEAK, len(y) // 20) and np.ptp(y):
         sizes = np.square(rest).sum(0)
         live = sizes > 1e-10 * np.square(x).sum(0)

@@ -58,7 +58,8 @@ def _marks(options: FileOptions, name: str) -> list[str]:
 
 
 def _typed(cells: pd.DataFrame, options: FileOptions, text: set[str], labels: set[str], skip: set[str]) -> pd.DataFrame:
-    columns, written = {}, {}
+    columns: dict[str, pd.Series] = {}
+    written: dict[str, pd.Series] = {}
     for name, column in cells.items():
         if key(name) in skip:
             columns[name] = pd.Series(float("nan"), cells.index)
@@ -74,8 +75,8 @@ def _typed(cells: pd.DataFrame, options: FileOptions, text: set[str], labels: se
     decimal = options.decimal or values.decimal_mark(written.values())
     columns |= {name: values.typed(column, decimal, options.day_first) for name, column in written.items()}
     for name, column in columns.items():
-        if pd.api.types.is_numeric_dtype(column) and (marks := values.numeric_marks(_marks(options, name))):
-            columns[name] = column.mask(column.isin(marks))
+        if pd.api.types.is_numeric_dtype(column) and (numbers := values.numeric_marks(_marks(options, name))):
+            columns[name] = column.mask(column.isin(numbers))
     return pd.DataFrame({name: columns[name] for name in cells})
 
 
