@@ -1,3 +1,4 @@
+import re
 import zipfile
 
 import numpy as np
@@ -48,6 +49,8 @@ TEXTS = {
     "semicolons and decimal commas": lambda frame: csv(frame, sep=";", decimal=",").encode(),
     "quoted decimal commas": lambda frame: csv(frame, decimal=",").encode(),
     "thousands": lambda frame: csv(frame).replace("1234.0", '"1,234.0"').encode(),
+    "an accountant's negatives": lambda frame: re.sub(r"(?m)^-([\d.]+)", r"(\1)", csv(frame)).encode(),
+    "a trailing minus": lambda frame: re.sub(r"(?m)^-([\d.]+)", r"\1-", csv(frame)).encode(),
     "a byte order mark": lambda frame: csv(frame, lineterminator="\r\n").encode("utf-8-sig"),
     "UTF-16": lambda frame: csv(frame, sep="\t").encode("utf-16"),
     "a Windows code page": lambda frame: csv(frame).encode("cp1252"),

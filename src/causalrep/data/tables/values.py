@@ -26,8 +26,9 @@ def without_marks(cells: pd.Series, marks: Iterable[str]) -> pd.Series:
 
 
 def _bare(cells: pd.Series) -> pd.Series:
-    """Without a currency or percent sign, and with a plain minus and plain spaces."""
-    cells = cells.str.replace("−", "-").str.replace("[\u00a0\u202f]", " ", regex=True)
+    """Without a currency or percent sign, with plain digits and spaces, and with any minus plain and in front."""
+    cells = cells.str.normalize("NFKC").str.replace("−", "-")
+    cells = cells.str.replace(r"^\((.+)\)$", r"-\1", regex=True).str.replace(r"^(.+)-$", r"-\1", regex=True)
     return cells.str.replace("[$€£¥] ?| ?[$€£¥%]$", "", regex=True)
 
 
