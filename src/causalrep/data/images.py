@@ -109,8 +109,17 @@ def decode(image: ImageFile, size: int) -> Array:
 
 
 def _rgb(picture: Image.Image) -> Image.Image:
-    if picture.mode.startswith("I"):  # 16-bit grey, which a conversion would clip at 255.
-        picture = Image.fromarray((np.asarray(picture).clip(0, 65535) >> 8).astype(np.uint8))
+    if picture.mode.startswith(("I", "F")):
+        picture = Image.fromarray(_deep_grey(np.asarray(picture), picture.mode))
     if picture.has_transparency_data:
         picture = Image.alpha_composite(Image.new("RGBA", picture.size, "white"), picture.convert("RGBA"))
     return picture.convert("RGB")
+
+
+def _deep_grey(values: Array, mode: str) -> Array:
+    """Grey of 16 or 32 bits as bytes. A 32-bit file states no white, so the lowest usual one that fits is taken."""
+    whites = {"F": (1, 255, 65535), "I": (255, 65535)}.get(mode, (65535,))
+    white = next((white for white in whites if values.min() >= 0 and values.max() <= white), None)
+    if white is None:
+        raise ValueError(f"its grey values run from {values.min():g} to {values.max():g}, not within 0 to 65,535")
+    return np.rint(values * (255 / white)).astype(np.uint8)
