@@ -147,6 +147,7 @@ stages:
         - src/causalrep/identify
         - src/causalrep/nn
         - src/causalrep/workflow/cluster.py
+        - src/causalrep/workflow/cohorts.py
         - src/causalrep/workflow/latent_files.py
         - src/causalrep/workflow/methods.py
         - src/causalrep/workflow/model_files.py
@@ -181,7 +182,9 @@ stages:
         - src/causalrep/data/splits.py
         - src/causalrep/data/storage.py
         - src/causalrep/discover
+        - src/causalrep/nn/lockstep.py
         - src/causalrep/workflow/cluster.py
+        - src/causalrep/workflow/cohorts.py
         - src/causalrep/workflow/latent_files.py
         - src/causalrep/workflow/methods.py
         - src/causalrep/workflow/parallel.py
@@ -215,6 +218,7 @@ stages:
         - src/causalrep/fit
         - src/causalrep/nn
         - src/causalrep/workflow/cluster.py
+        - src/causalrep/workflow/cohorts.py
         - src/causalrep/workflow/latent_files.py
         - src/causalrep/workflow/methods.py
         - src/causalrep/workflow/model_files.py
@@ -251,6 +255,7 @@ stages:
         - src/causalrep/nn
         - src/causalrep/workflow/baseline_entry.py
         - src/causalrep/workflow/cluster.py
+        - src/causalrep/workflow/cohorts.py
         - src/causalrep/workflow/latent_files.py
         - src/causalrep/workflow/model_files.py
         - src/causalrep/workflow/parallel.py
@@ -290,9 +295,12 @@ stages:
         - src/causalrep/nn/devices.py
         - src/causalrep/nn/guard.py
         - src/causalrep/nn/layers.py
+        - src/causalrep/nn/learners.py
+        - src/causalrep/nn/lockstep.py
         - src/causalrep/nn/paper_conv.py
         - src/causalrep/nn/predictor.py
         - src/causalrep/nn/results.py
+        - src/causalrep/nn/rows.py
         - src/causalrep/nn/store.py
         - src/causalrep/nn/supervised.py
         - src/causalrep/nn/train.py

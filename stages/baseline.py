@@ -20,10 +20,10 @@ def step(study: Study, folder: Path, run: Run) -> list[str]:
 
 def main(name: str) -> None:
     study = Study.named(name)
-    started = first_runs(study, study.entry["baselines"])
-    runs = [branch for run in started for branch in run.branches(BaselineEntry(study, run.method).candidates)]
-    oracles = [row for row in study.entry["baselines"] if BaselineEntry(study, row).oracle]
-    map_phase(step, study, "baselines", runs, oracles)
+    entries = {row: BaselineEntry(study, row) for row in study.entry["baselines"]}
+    runs = [branch for run in first_runs(study, entries) for branch in run.branches(entries[run.method].candidates)]
+    oracles = [row for row, entry in entries.items() if entry.oracle]
+    map_phase(step, study, "baselines", runs, oracles, [row for row, entry in entries.items() if entry.stacks])
 
 
 if __name__ == "__main__":

@@ -6,7 +6,7 @@ from pathlib import Path
 from causalrep.fit.phase import fit
 from causalrep.fit.settings import FitSettings
 from causalrep.workflow.latent_files import read_causes
-from causalrep.workflow.methods import METHODS
+from causalrep.workflow.methods import METHODS, STACKING
 from causalrep.workflow.model_files import read_identified, write_fitted
 from causalrep.workflow.phase_map import map_phase
 from causalrep.workflow.runs import Run, read_runs
@@ -33,7 +33,7 @@ def main(name: str) -> None:
         if run.method == base_name(method)
         for branch in replace(run, method=method).branches(study.candidates("fit", method))
     ]
-    map_phase(step, study, "models", runs)
+    map_phase(step, study, "models", runs, stacking=STACKING)
 
 
 if __name__ == "__main__":

@@ -5,7 +5,7 @@ from pathlib import Path
 from causalrep.core.training import PredictorSettings
 from causalrep.identify.phase import identify
 from causalrep.identify.settings import IdentifySettings
-from causalrep.workflow.methods import METHODS
+from causalrep.workflow.methods import METHODS, STACKING
 from causalrep.workflow.model_files import write_identified
 from causalrep.workflow.phase_map import map_phase
 from causalrep.workflow.runs import Run, first_runs
@@ -25,7 +25,7 @@ def main(name: str) -> None:
     study = Study.named(name)
     started = first_runs(study, dict.fromkeys(map(base_name, study.entry["methods"])))
     runs = [branch for run in started for branch in run.branches(study.candidates("identify", run.method))]
-    map_phase(step, study, "latents", runs)
+    map_phase(step, study, "latents", runs, stacking=STACKING)
 
 
 if __name__ == "__main__":

@@ -19,7 +19,7 @@ from causalrep.core.dataset import Dataset
 from causalrep.core.training import PredictorSettings
 from causalrep.data.sources import sem
 from causalrep.data.splits import pool
-from causalrep.nn.train import apply
+from causalrep.nn.rows import apply
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=30, database=None)
 settings.load_profile("seeded")

@@ -10,7 +10,8 @@ from causalrep.baselines._penalties import between_domains, reverse_gradient, sq
 from causalrep.core.errors import ConfigError
 from causalrep.core.training import NetworkSettings
 from causalrep.nn.predictor import Network
-from causalrep.nn.train import apply, batches, seeded, train
+from causalrep.nn.rows import apply, batches, seeded
+from causalrep.nn.train import train
 
 
 @pytest.fixture

@@ -21,8 +21,8 @@ from causalrep.baselines._game import Game, GameOptions
 from causalrep.core.errors import ConfigError
 from causalrep.core.training import NetworkSettings, TrainSettings
 from causalrep.nn.predictor import Network
+from causalrep.nn.rows import apply, batches, seeded
 from causalrep.nn.supervised import prediction_loss
-from causalrep.nn.train import apply, batches, seeded
 
 
 @pytest.fixture

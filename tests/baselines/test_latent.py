@@ -7,7 +7,7 @@ from sklearn.linear_model import LogisticRegression
 
 from causalrep.baselines import diva, lacim, svae
 from causalrep.baselines._latent import GroupGaussians
-from causalrep.nn.train import apply, seeded
+from causalrep.nn.rows import apply, seeded
 
 
 @pytest.fixture(scope="module")

@@ -11,8 +11,8 @@ from causalrep.fit.phase import fit
 from causalrep.fit.settings import FitSettings
 from causalrep.identify.phase import identify
 from causalrep.identify.settings import IdentifySettings
+from causalrep.nn.rows import apply
 from causalrep.nn.supervised import fit_network
-from causalrep.nn.train import apply
 
 CORNERS = [np.s_[:2, :2], np.s_[:2, -2:], np.s_[-2:, :2]]
 SHAPES = [np.s_[5:7, 3:9], np.s_[3:9, 5:7], np.s_[4:8, 4:8]]

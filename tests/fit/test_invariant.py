@@ -9,8 +9,8 @@ from causalrep.fit.phase import fit
 from causalrep.fit.settings import FitSettings
 from causalrep.identify.phase import identify
 from causalrep.identify.settings import IdentifySettings
+from causalrep.nn.rows import apply
 from causalrep.nn.supervised import fit_network
-from causalrep.nn.train import apply
 
 
 def test_icrl_reaches_the_best_invariant_error_where_erm_and_the_child_do_not(structural, budget, mse):

@@ -12,8 +12,8 @@ from causalrep.data.sources.two_level import Options, build
 from causalrep.identify.content_style import identify
 from causalrep.identify.content_style_settings import ContentStyleSettings
 from causalrep.identify.variability import variability_warnings
+from causalrep.nn.rows import apply
 from causalrep.nn.store import load_model, save_model
-from causalrep.nn.train import apply
 
 SEED = 100
 BRIEF = ContentStyleSettings(depths=[1], restarts=2, steps=10)

@@ -4,7 +4,7 @@ from torch.autograd.functional import jacobian
 
 from causalrep.nn.bent_flow import BentFlow, Candidates
 from causalrep.nn.flows import GroupAffine, GroupAutoregressive, GroupSigmoidal, GroupSpline
-from causalrep.nn.train import seeded
+from causalrep.nn.rows import seeded
 from causalrep.nn.two_level_prior import TwoLevelPrior
 
 FLOWS = [GroupAffine, GroupSpline, GroupSigmoidal, GroupAutoregressive]

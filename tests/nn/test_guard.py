@@ -3,8 +3,8 @@ import pytest
 
 from causalrep.nn.guard import guard
 from causalrep.nn.results import Fitted
+from causalrep.nn.rows import apply
 from causalrep.nn.supervised import fit_affine
-from causalrep.nn.train import apply
 
 
 def test_the_guard_changes_nothing_in_range_and_fades_to_the_mean_outside(table):

@@ -1,7 +1,7 @@
 import numpy as np
 
 from causalrep.nn.linear_blocks import LinearBlocks
-from causalrep.nn.train import apply
+from causalrep.nn.rows import apply
 
 
 def test_a_direction_that_domains_move_becomes_style_and_stops_deciding_the_class(table):

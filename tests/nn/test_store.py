@@ -5,9 +5,9 @@ import pytest
 
 from causalrep.core.errors import DataError
 from causalrep.nn.guard import guard
+from causalrep.nn.rows import apply
 from causalrep.nn.store import load_model, save_model
 from causalrep.nn.supervised import fit_network
-from causalrep.nn.train import apply
 
 
 @pytest.fixture

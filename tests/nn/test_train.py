@@ -5,8 +5,9 @@ from torch import nn
 
 from causalrep.core.errors import DivergedError
 from causalrep.core.training import TrainSettings
+from causalrep.nn.rows import apply, clearly_lower, seeded
 from causalrep.nn.supervised import fit_network
-from causalrep.nn.train import apply, clearly_lower, seeded, train
+from causalrep.nn.train import train
 
 SETTINGS = TrainSettings(epochs=1, min_steps=200, batch_size=8, learning_rate=0.05)
 

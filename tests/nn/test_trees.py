@@ -3,7 +3,7 @@ import pytest
 from scipy.special import softmax
 from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor
 
-from causalrep.nn.train import apply
+from causalrep.nn.rows import apply
 from causalrep.nn.trees import Trees
 
 

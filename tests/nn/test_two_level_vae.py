@@ -8,8 +8,8 @@ from causalrep.identify.content_style_settings import TwoLevelVAESettings
 from causalrep.identify.two_level_vae import identify, untrained
 from causalrep.nn.latent_search import LatentOptimised
 from causalrep.nn.paper_conv import PaperConvFeatures
+from causalrep.nn.rows import apply, batches, seeded, tensor
 from causalrep.nn.store import load_model, save_model
-from causalrep.nn.train import apply, batches, seeded, tensor
 
 NETWORK = NetworkSettings(hidden=[8], channels=[4, 8], augment=True)
 CASES = [

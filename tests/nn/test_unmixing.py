@@ -4,7 +4,7 @@ import torch
 
 from causalrep.nn.ivae import IVAE
 from causalrep.nn.predictor import Affine
-from causalrep.nn.train import seeded
+from causalrep.nn.rows import seeded
 from causalrep.nn.unmixing import Unmixing
 
 

@@ -7,9 +7,10 @@ from causalrep.core.dataset import Dataset
 from causalrep.core.training import TrainSettings
 from causalrep.nn.predictor import Invariant, Mean, Network
 from causalrep.nn.results import Fitted
+from causalrep.nn.rows import Batch, batches
 from causalrep.nn.store import Storable
 from causalrep.nn.supervised import prediction_loss
-from causalrep.nn.train import Batch, batches, train
+from causalrep.nn.train import train
 
 
 class GameOptions(Settings):
@@ -31,6 +32,7 @@ class Game:
         if not data.classes:
             for player in players:
                 player.target.fit(data.y[~data.validation, None])
+        self.movers = [*players, *([shared] if shared else [])]
         self.model: Storable = Mean(players)
         if shared:
             self.model = Invariant(shared, self.model, list(range(shared.head.out_features)))
@@ -39,10 +41,7 @@ class Game:
         return prediction_loss(outputs, y) / self.players[0].target.spread[0] ** 2
 
     def turn(self, batch: Batch) -> Batch:
-        movers = [*self.players, *([self.shared] if self.shared else [])]
-        mover, self.steps = self.steps % len(movers), self.steps + 1
-        for index, network in enumerate(movers):
-            network.requires_grad_(index == mover)  # The optimiser passes over what has no gradient.
+        mover, self.steps = self.steps % len(self.movers), self.steps + 1
         outputs = self.model(batch["x"])
         if self.data.classes:
             self.accuracy = (outputs.argmax(1) == batch["y"]).float().mean().item()
@@ -60,9 +59,10 @@ class Game:
             settings,
             lambda batch: {"risk": self.risk(self.model(batch["x"]), batch["y"])},
             keep_last=True,
-            stop=self.over,
+            stop=self.over if self.data.classes else None,
+            turns=self.movers,
             rates={self.shared: 1 / slowdown} if self.shared else None,
         )
         unmet = f"Training accuracy never fell below {self.options.stop_below:g}, so the last weights are kept."
         warnings = [unmet] if self.data.classes and not self.over() else []
-        return Fitted(self.model, history, warnings, notes={"steps": self.steps})
+        return Fitted(self.model, history, warnings, notes={"steps": history.curve[-1]["step"]})

@@ -9,8 +9,8 @@ from causalrep.core.training import PredictorSettings
 from causalrep.nn.layers import mlp
 from causalrep.nn.predictor import Network
 from causalrep.nn.results import Fitted
+from causalrep.nn.rows import Batch
 from causalrep.nn.supervised import PenalisedRisk, fit_network, prediction_loss
-from causalrep.nn.train import Batch
 
 
 class Options(Settings):

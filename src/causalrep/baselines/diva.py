@@ -10,8 +10,9 @@ from causalrep.core.dataset import Dataset
 from causalrep.core.training import PredictorSettings
 from causalrep.nn.content_vae import ContentVAE
 from causalrep.nn.results import Fitted
+from causalrep.nn.rows import Batch, batches, seeded
 from causalrep.nn.supervised import prediction_loss
-from causalrep.nn.train import Batch, batches, seeded, train
+from causalrep.nn.train import train
 from causalrep.nn.two_level_prior import standard_normal
 
 

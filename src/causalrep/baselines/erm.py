@@ -6,6 +6,8 @@ from causalrep.core.training import PredictorSettings
 from causalrep.nn.results import Fitted
 from causalrep.nn.supervised import fit_network
 
+STACKS = True
+
 
 def fit(data: Dataset, options: Settings, predictor: PredictorSettings, seed: int) -> Fitted:
     return fit_network(data, predictor, seed)

@@ -7,6 +7,8 @@ from causalrep.nn.guard import guard
 from causalrep.nn.results import Fitted
 from causalrep.nn.supervised import fit_network
 
+STACKS = True
+
 
 def fit(data: Dataset, options: Settings, predictor: PredictorSettings, seed: int) -> Fitted:
     return guard(fit_network(data, predictor, seed), data)

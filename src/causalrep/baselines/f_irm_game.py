@@ -5,9 +5,10 @@ from causalrep.core.dataset import Dataset
 from causalrep.core.training import PredictorSettings
 from causalrep.nn.predictor import Network
 from causalrep.nn.results import Fitted
-from causalrep.nn.train import seeded
+from causalrep.nn.rows import seeded
 
 Options = GameOptions
+STACKS = True
 
 
 def fit(data: Dataset, options: Options, predictor: PredictorSettings, seed: int) -> Fitted:

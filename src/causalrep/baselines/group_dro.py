@@ -10,8 +10,8 @@ from causalrep.core.dataset import Dataset
 from causalrep.core.training import PredictorSettings
 from causalrep.nn.predictor import Network
 from causalrep.nn.results import Fitted
+from causalrep.nn.rows import Batch
 from causalrep.nn.supervised import PenalisedRisk, fit_network
-from causalrep.nn.train import Batch
 
 
 class Options(Settings):

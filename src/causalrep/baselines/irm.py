@@ -6,13 +6,14 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from causalrep.baselines._annealed import AnnealedOptions, AnnealedRisk
-from causalrep.baselines._penalties import by_domain
+from causalrep.baselines._annealed import AnnealedOptions, AnnealedRisk, means
 from causalrep.core.dataset import Dataset
 from causalrep.core.training import PredictorSettings
 from causalrep.nn.results import Fitted
+from causalrep.nn.rows import Batch
 from causalrep.nn.supervised import fit_network
-from causalrep.nn.train import Batch
+
+STACKS = True
 
 
 class Options(AnnealedOptions):
@@ -31,15 +32,13 @@ def scale_slopes(outputs: Tensor, y: Tensor) -> Tensor:
 class InvariantRisk(AnnealedRisk):
     options: Options
 
-    def penalty(self, outputs: Tensor, risks: Tensor, batch: Batch) -> Tensor:
-        domains = by_domain(scale_slopes(outputs, batch["y"]), batch["domain"])
-        return torch.stack([self._square(slopes) for slopes in domains]).mean()
-
-    def _square(self, slopes: Tensor) -> Tensor:
-        if self.options.unbiased and len(slopes) > 1:
-            return slopes[::2].mean() * slopes[1::2].mean()
-        return slopes.mean().square()
+    def penalty(self, outputs: Tensor, risks: Tensor, members: Tensor, batch: Batch) -> Tensor:
+        slopes = scale_slopes(outputs, batch["y"])
+        if not self.options.unbiased:
+            return means(slopes, members).square()
+        every_other = members * (members.cumsum(1) % 2)
+        return means(slopes, every_other) * means(slopes, members - every_other)
 
 
 def fit(data: Dataset, options: Options, predictor: PredictorSettings, seed: int) -> Fitted:
-    return fit_network(data, predictor, seed, partial(InvariantRisk, options=options))
+    return fit_network(data, predictor, seed, partial(InvariantRisk, options=options, domains=len(data.domains)))

@@ -15,7 +15,8 @@ from causalrep.core.training import LatentSearchSettings, PredictorSettings
 from causalrep.nn.content_vae import ContentVAE
 from causalrep.nn.latent_search import LatentOptimised
 from causalrep.nn.results import Fitted
-from causalrep.nn.train import Batch, batches, seeded, train
+from causalrep.nn.rows import Batch, batches, seeded
+from causalrep.nn.train import train
 
 
 class Options(LatentOptions):

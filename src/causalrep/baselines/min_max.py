@@ -5,8 +5,8 @@ from causalrep.core.config import Settings
 from causalrep.core.dataset import Dataset
 from causalrep.core.training import PredictorSettings
 from causalrep.nn.results import Fitted
+from causalrep.nn.rows import Batch
 from causalrep.nn.supervised import PenalisedRisk, fit_network
-from causalrep.nn.train import Batch
 
 
 class WorstRisk(PenalisedRisk):

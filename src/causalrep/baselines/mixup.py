@@ -11,8 +11,8 @@ from causalrep.core.dataset import Dataset
 from causalrep.core.training import PredictorSettings
 from causalrep.nn.predictor import Network
 from causalrep.nn.results import Fitted
+from causalrep.nn.rows import Batch
 from causalrep.nn.supervised import Risk, fit_network, prediction_loss
-from causalrep.nn.train import Batch
 
 
 class Options(Settings):

@@ -7,6 +7,7 @@ from causalrep.nn.results import Fitted
 from causalrep.nn.supervised import fit_network
 
 ORACLE = True
+STACKS = True
 
 
 def fit(data: Dataset, options: Settings, predictor: PredictorSettings, seed: int) -> Fitted:

@@ -9,7 +9,8 @@ from causalrep.core.dataset import Dataset
 from causalrep.core.training import PredictorSettings
 from causalrep.nn.content_vae import ContentVAE
 from causalrep.nn.results import Fitted
-from causalrep.nn.train import Batch, batches, seeded, train
+from causalrep.nn.rows import Batch, batches, seeded
+from causalrep.nn.train import train
 
 Options = LatentOptions
 

@@ -6,7 +6,9 @@ from causalrep.core.dataset import Dataset
 from causalrep.core.training import PredictorSettings
 from causalrep.nn.predictor import Network, network_arguments
 from causalrep.nn.results import Fitted
-from causalrep.nn.train import seeded
+from causalrep.nn.rows import seeded
+
+STACKS = True
 
 
 class Options(GameOptions):

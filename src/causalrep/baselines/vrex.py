@@ -4,20 +4,21 @@ from functools import partial
 
 from torch import Tensor
 
-from causalrep.baselines._annealed import AnnealedOptions, AnnealedRisk
+from causalrep.baselines._annealed import AnnealedOptions, AnnealedRisk, over_domains
 from causalrep.core.dataset import Dataset
 from causalrep.core.training import PredictorSettings
 from causalrep.nn.results import Fitted
+from causalrep.nn.rows import Batch
 from causalrep.nn.supervised import fit_network
-from causalrep.nn.train import Batch
 
 Options = AnnealedOptions
+STACKS = True
 
 
 class RiskVariance(AnnealedRisk):
-    def penalty(self, outputs: Tensor, risks: Tensor, batch: Batch) -> Tensor:
-        return risks.var(correction=0)
+    def penalty(self, outputs: Tensor, risks: Tensor, members: Tensor, batch: Batch) -> Tensor:
+        return (risks - over_domains(risks, members)).square()
 
 
 def fit(data: Dataset, options: Options, predictor: PredictorSettings, seed: int) -> Fitted:
-    return fit_network(data, predictor, seed, partial(RiskVariance, options=options))
+    return fit_network(data, predictor, seed, partial(RiskVariance, options=options, domains=len(data.domains)))

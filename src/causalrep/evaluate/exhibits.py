@@ -9,7 +9,7 @@ from causalrep.core.dataset import Array
 from causalrep.evaluate.recovery import blocks, correlations, match
 from causalrep.nn.guard import Guarded
 from causalrep.nn.predictor import Invariant
-from causalrep.nn.train import apply
+from causalrep.nn.rows import apply
 
 POINTS = 600
 PICTURES = 8

@@ -11,9 +11,9 @@ from causalrep.fit.settings import FitSettings
 from causalrep.nn.guard import guard
 from causalrep.nn.predictor import Invariant
 from causalrep.nn.results import Fitted
+from causalrep.nn.rows import apply, clearly_lower, tensor
 from causalrep.nn.store import Storable
 from causalrep.nn.supervised import fit_affine, fit_constant, fit_network, prediction_loss
-from causalrep.nn.train import apply, clearly_lower, tensor
 
 NO_LATENT = "No latent is left to predict from, so the model predicts a constant."
 

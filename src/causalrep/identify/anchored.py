@@ -19,8 +19,9 @@ from causalrep.identify.settings import IdentifySettings
 from causalrep.identify.two_level_vae import build_vae, identified
 from causalrep.nn.contrast import DomainContrast
 from causalrep.nn.results import Identified
+from causalrep.nn.rows import Batch, apply, batches, seeded
 from causalrep.nn.supervised import batch_loss, prediction_loss
-from causalrep.nn.train import Batch, apply, batches, seeded, train
+from causalrep.nn.train import train
 
 SWAPS = 16  # Pictures of each batch that are decoded with another's style.
 

@@ -10,8 +10,8 @@ from sklearn.neighbors import NearestNeighbors
 from causalrep.core.dataset import Array, Dataset
 from causalrep.core.errors import DataError
 from causalrep.nn.predictor import Affine
+from causalrep.nn.rows import apply
 from causalrep.nn.supervised import RANK_TOLERANCE
-from causalrep.nn.train import apply
 
 SPARE = 16  # The most directions that are kept beyond one per latent.
 NEIGHBOURS = 5  # Per latent.

@@ -13,7 +13,8 @@ from causalrep.identify.chart import count_latents
 from causalrep.identify.settings import FlowSettings
 from causalrep.nn.columns import Columns
 from causalrep.nn.results import Identified
-from causalrep.nn.train import History, apply
+from causalrep.nn.rows import apply
+from causalrep.nn.train import History
 
 MOST_LATENTS = 10
 ROWS = 5000  # The most that the latents are identified on.

@@ -18,8 +18,9 @@ from causalrep.nn.block_encoders import ExactEncoder, NoisyEncoder, Whiten
 from causalrep.nn.content_style import ContentStyleModel
 from causalrep.nn.layers import Scale
 from causalrep.nn.results import Identified
+from causalrep.nn.rows import Batch, apply, batches, row_losses, seeded
 from causalrep.nn.supervised import RANK_TOLERANCE
-from causalrep.nn.train import Batch, History, apply, batches, row_losses, seeded, train
+from causalrep.nn.train import History, train
 
 Notes = dict[str, float | str]
 

@@ -10,7 +10,8 @@ from causalrep.core.latents import Latents
 from causalrep.identify.settings import ContrastSettings
 from causalrep.nn.contrast import DomainContrast, StyleStates
 from causalrep.nn.results import Identified
-from causalrep.nn.train import History, apply, batches, seeded, train
+from causalrep.nn.rows import apply, batches, seeded
+from causalrep.nn.train import History, train
 
 GRIDS = (1, 4)
 # Each further state must make the validation rows 20 times likelier.

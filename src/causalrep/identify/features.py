@@ -6,7 +6,8 @@ from causalrep.identify.content_style_settings import LinearBlockSettings
 from causalrep.identify.variability import variability_warnings
 from causalrep.nn.linear_blocks import LinearBlocks
 from causalrep.nn.results import Identified
-from causalrep.nn.train import History, apply
+from causalrep.nn.rows import apply
+from causalrep.nn.train import History
 
 
 def identify(data: Dataset, settings: LinearBlockSettings) -> Identified:

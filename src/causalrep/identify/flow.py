@@ -14,7 +14,8 @@ from causalrep.identify.conditions import too_few_conditions
 from causalrep.identify.diagonalise import joint_diagonaliser
 from causalrep.identify.settings import FlowSettings
 from causalrep.nn.results import Identified
-from causalrep.nn.train import Batch, apply, batches, clearly_lower, row_losses, seeded, train
+from causalrep.nn.rows import Batch, apply, batches, clearly_lower, row_losses, seeded
+from causalrep.nn.train import train
 from causalrep.nn.unmixing import Unmixing
 
 # Keeps the likelihood finite where a latent is an exact function of y.

@@ -10,7 +10,8 @@ from causalrep.core.dataset import Dataset
 from causalrep.core.training import TrainSettings
 from causalrep.identify.content_style_settings import ContentStyleSettings
 from causalrep.nn.bent_flow import BentFlow, Candidates
-from causalrep.nn.train import CHUNK, Batch, train
+from causalrep.nn.rows import CHUNK, Batch
+from causalrep.nn.train import train
 
 FULL_ROWS = 4000  # With fewer training rows than this, every stage is shorter.
 FINALISTS = 3

@@ -8,7 +8,8 @@ from causalrep.identify.conditions import too_few_conditions
 from causalrep.identify.settings import IVAESettings
 from causalrep.nn.ivae import IVAE
 from causalrep.nn.results import Identified
-from causalrep.nn.train import apply, batches, seeded, train
+from causalrep.nn.rows import apply, batches, seeded
+from causalrep.nn.train import train
 
 # A latent has collapsed if its mean varies over rows by less than this share of its posterior variance.
 COLLAPSE = 0.01
@@ -27,7 +28,7 @@ def identify(data: Dataset, settings: IVAESettings, seed: int, conditional: bool
         )
         if data.is_image:  # The decoder ends in a sigmoid. The paper leaves other data unscaled.
             model.scale.fit(data.x[~data.validation])
-        history = train(model, model.loss, *batches(data), settings.train)
+        history = train(model, model.loss, *batches(data), settings.train, noise=settings.latents)
     z = apply(model.encode, data.x, data.y, data.domain)
     held = data.take(data.validation)
     noise = apply(lambda x, *u: model.posterior(x, model.context(*u)).variance, held.x, held.y, held.domain)

@@ -6,7 +6,8 @@ from causalrep.core.training import NetworkSettings
 from causalrep.identify.content_style_settings import TwoLevelVAESettings
 from causalrep.identify.variability import check_blocks, variability_warnings
 from causalrep.nn.results import Identified
-from causalrep.nn.train import Batch, History, apply, batches, seeded, train
+from causalrep.nn.rows import Batch, apply, batches, seeded
+from causalrep.nn.train import History, train
 from causalrep.nn.two_level_vae import TwoLevelVAE
 
 

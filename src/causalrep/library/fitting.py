@@ -25,8 +25,8 @@ from causalrep.library.settings import ModelSettings, check_method, model_settin
 from causalrep.library.watch import watch
 from causalrep.nn.boosting import boost, fit_boosting
 from causalrep.nn.results import Fitted, validation_error
+from causalrep.nn.rows import apply
 from causalrep.nn.supervised import fit_constant, fit_network
-from causalrep.nn.train import apply
 from causalrep.workflow.methods import METHODS
 
 WATCHED_ROWS = 50_000

@@ -17,8 +17,8 @@ from causalrep.library.card import FORMAT_VERSION, Card
 from causalrep.library.watch import changes
 from causalrep.nn.backbone import embed
 from causalrep.nn.representation import representation
+from causalrep.nn.rows import apply
 from causalrep.nn.store import load_model, save_model
-from causalrep.nn.train import apply
 
 CARD = "card.json"
 PARTS = ("model", "stable", "backbone")

@@ -10,9 +10,9 @@ from causalrep.core.dataset import MISSING, Dataset
 from causalrep.core.errors import DataError
 from causalrep.core.scores import row_errors
 from causalrep.nn.results import Fitted
+from causalrep.nn.rows import apply, tensor
 from causalrep.nn.store import Storable
 from causalrep.nn.supervised import fit_constant, prediction_loss
-from causalrep.nn.train import apply, tensor
 from causalrep.nn.trees import Trees, with_missing
 
 # scikit-learn's defaults, and shallow trees for small or noisy tables. The validation rows choose.

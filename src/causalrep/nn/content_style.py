@@ -5,8 +5,8 @@ from torch import Tensor
 
 from causalrep.nn.block_encoders import ExactEncoder, NoisyEncoder
 from causalrep.nn.layers import Scale, mlp
+from causalrep.nn.rows import Batch
 from causalrep.nn.store import Storable
-from causalrep.nn.train import Batch
 from causalrep.nn.two_level_prior import TwoLevelPrior
 
 

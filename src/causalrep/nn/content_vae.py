@@ -16,9 +16,9 @@ from causalrep.nn.backbone import Backbone
 from causalrep.nn.layers import Jitter, Scale, mlp
 from causalrep.nn.paper_conv import PaperConvDecoder, PaperConvFeatures, normalised_mlp
 from causalrep.nn.predictor import image_trunk, network_arguments
+from causalrep.nn.rows import Batch
 from causalrep.nn.store import Storable
 from causalrep.nn.supervised import batch_loss
-from causalrep.nn.train import Batch
 from causalrep.nn.two_level_prior import standard_normal
 
 Networks = tuple[nn.Module, nn.Module, nn.Module]  # Encoder, decoder and classifier.

@@ -6,8 +6,8 @@ import torch
 from torch import Tensor, nn
 
 from causalrep.nn.layers import Scale, mlp
+from causalrep.nn.rows import Batch
 from causalrep.nn.store import Storable
-from causalrep.nn.train import Batch
 
 WIDTH = 16
 

@@ -20,27 +20,36 @@ CLIP = 5.0
 
 
 class Descent:
-    """`rates` scales the learning rate of some parts of the model, as does a part's own `rate`."""
+    """`rates` scales the learning rate of some parts of the model, as does a part's own `rate`.
 
-    def __init__(self, model: nn.Module, settings: TrainSettings, rates: Mapping[nn.Module, float]) -> None:
+    With `stacks`, what moves in place of each parameter is its stack over several models, each clipped apart.
+    """
+
+    def __init__(
+        self,
+        model: nn.Module,
+        settings: TrainSettings,
+        rates: Mapping[nn.Module, float],
+        stacks: Mapping[Tensor, Tensor] | None = None,
+    ) -> None:
         rates = {part: vars(part)["rate"] for part in model.modules() if "rate" in vars(part)} | dict(rates)
         factors = {parameter: factor for part, factor in rates.items() for parameter in part.parameters()}
-        self.settings, self.groups = settings, defaultdict(list)
+        self.settings, self.stacks, self.groups = settings, stacks or {}, defaultdict(list)
         for parameter in model.parameters():
             if parameter.requires_grad:
-                parameter.grad = None
-                moments = torch.zeros_like(parameter), torch.zeros_like(parameter), parameter.new_zeros(())
-                self.groups[factors.get(parameter, 1.0)].append((parameter, *moments))
+                weights = self.stacks.get(parameter, parameter)
+                weights.grad = None
+                moments = torch.zeros_like(weights), torch.zeros_like(weights), weights.new_zeros(())
+                self.groups[factors.get(parameter, 1.0)].append((weights, *moments))
 
-    def step(self, loss: Tensor, rate: float) -> None:
-        """Parameters that got no gradient are passed over."""
-        loss.backward()
+    def step(self, loss: Tensor, rate: float, only: nn.Module | None = None) -> None:
+        """Move the whole model, or `only` one part. Parameters that got no gradient are passed over."""
+        part = [self.stacks.get(each, each) for each in only.parameters() if each.requires_grad] if only else None
+        torch.autograd.backward(loss, inputs=part)
         moving = {factor: [row for row in rows if row[0].grad is not None] for factor, rows in self.groups.items()}
         gradients: list[Any] = [row[0].grad for rows in moving.values() for row in rows]
         with torch.no_grad():
-            norm = math.hypot(*(torch.linalg.vector_norm(gradient).item() for gradient in gradients))
-            for gradient in gradients if norm > CLIP else ():
-                gradient.mul_(CLIP / norm)
+            (_clip_stacks if self.stacks else _clip)(gradients)
             for factor, rows in moving.items():
                 if rows:
                     self._update(*map(list, zip(*rows, strict=True)), rate=rate * factor)
@@ -56,3 +65,17 @@ class Descent:
             adamw(parameters, gradients, first, second, [], steps, fused=True, **shared)
         for parameter in parameters:
             parameter.grad = None
+
+
+def _clip(gradients: list[Tensor]) -> None:
+    norm = math.hypot(*(torch.linalg.vector_norm(gradient).item() for gradient in gradients))
+    for gradient in gradients if norm > CLIP else ():
+        gradient.mul_(CLIP / norm)
+
+
+def _clip_stacks(gradients: list[Tensor]) -> None:
+    norms = torch.linalg.vector_norm(torch.cat([each.reshape(len(each), -1) for each in gradients], 1), dim=1)
+    if (too_long := norms > CLIP).any():
+        factors = torch.where(too_long, CLIP / norms, 1.0)
+        for gradient in gradients:
+            gradient.movedim(0, -1).mul_(factors)

@@ -8,9 +8,9 @@ from torch import Tensor
 
 from causalrep.core.dataset import Dataset
 from causalrep.nn.results import Fitted
+from causalrep.nn.rows import apply, tensor
 from causalrep.nn.store import Storable
 from causalrep.nn.supervised import fit_constant
-from causalrep.nn.train import apply, tensor
 
 
 class Guarded(Storable):

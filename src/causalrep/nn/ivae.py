@@ -6,8 +6,8 @@ from torch.distributions import Normal, kl_divergence
 from torch.nn import functional
 
 from causalrep.nn.layers import ConvFeatures, Scale, mlp
+from causalrep.nn.rows import Batch
 from causalrep.nn.store import Storable
-from causalrep.nn.train import Batch
 
 CHANNELS = 32
 
@@ -67,10 +67,10 @@ class IVAE(Storable):
         return self.posterior(x, self.context(y, domain)).mean
 
     def loss(self, batch: Batch) -> dict[str, Tensor]:
-        """The negative of Eq. 8, less its constant."""
+        """The negative of Eq. 8, less its constant. The batch's "noise" draws z from the posterior."""
         u = self.context(batch["y"], batch["domain"])
         posterior = self.posterior(batch["x"], u)
-        error = self.decoder(posterior.rsample()) - self.scale(batch["x"])
+        error = self.decoder(posterior.mean + posterior.stddev * batch["noise"]) - self.scale(batch["x"])
         return {
             "reconstruction": error.square().flatten(1).sum(1) / (2 * self.variance),
             "kl": kl_divergence(posterior, self.prior(u)).sum(1),

@@ -8,8 +8,9 @@ import numpy as np
 from causalrep.core.dataset import Array, Dataset
 from causalrep.core.latents import Latents
 from causalrep.core.scores import row_errors
+from causalrep.nn.rows import apply
 from causalrep.nn.store import Storable
-from causalrep.nn.train import History, apply
+from causalrep.nn.train import History
 
 
 @dataclass(frozen=True)

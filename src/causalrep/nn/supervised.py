@@ -11,7 +11,8 @@ from causalrep.core.dataset import Array, Dataset
 from causalrep.core.training import PredictorSettings
 from causalrep.nn.predictor import Affine, Constant, Network
 from causalrep.nn.results import Fitted
-from causalrep.nn.train import Batch, apply, batches, seeded, train
+from causalrep.nn.rows import Batch, apply, batches, seeded
+from causalrep.nn.train import train
 
 # Directions of x that are this much thinner than the widest are float32 rounding, not signal.
 RANK_TOLERANCE = 1e-5

@@ -1,28 +1,20 @@
 """The one training loop."""
 
 import math
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any
 
-import numpy as np
 import torch
 from torch import Tensor, nn
 
-from causalrep.core.dataset import Array, Dataset
-from causalrep.core.errors import DataError, DivergedError
-from causalrep.core.pixels import Pixels
+from causalrep.core.errors import DivergedError
 from causalrep.core.training import TrainSettings
 from causalrep.nn.descent import Descent
-
-Batch = dict[str, Tensor]
-Loss = Callable[[Batch], dict[str, Tensor]]
-"""From a batch to named terms, each with one value per row. The loss is the mean of their sum."""
+from causalrep.nn.learners import Alone, Stack, Training
+from causalrep.nn.lockstep import meet
+from causalrep.nn.rows import Batch, Loss
 
 CHECKS = 40  # The most times that one training is validated.
-CHUNK = 512
-PIXEL_CHUNK = 32
 
 
 @dataclass
@@ -33,80 +25,19 @@ class History:
     best: float = math.inf
 
 
-@contextmanager
-def seeded(seed: int) -> Iterator[None]:
-    """Seed torch inside the block, and leave the caller's random state as it was."""
-    with torch.random.fork_rng(devices=[]):
-        torch.default_generator.manual_seed(seed)
-        yield
+@dataclass
+class _Progress:
+    """One model's way through the loop."""
 
+    history: History = field(default_factory=History)
+    kept: dict[str, Tensor] = field(default_factory=dict)
+    recent: list[float] = field(default_factory=list)
+    diverged: str = ""
 
-class _OnDisk:
-    """`Pixels` as a column of a batch: they become a tensor only when some rows are picked."""
-
-    def __init__(self, pixels: Pixels) -> None:
-        self.pixels = pixels
-
-    def __len__(self) -> int:
-        return len(self.pixels)
-
-    def __getitem__(self, rows: Array | slice) -> Tensor:
-        return torch.from_numpy(self.pixels[rows].load())
-
-    def index_select(self, dim: int, rows: Tensor) -> Tensor:
-        return self[rows.numpy()]
-
-
-def _chunks(columns: Sequence[Tensor]) -> Iterator[list[Tensor]]:
-    size = PIXEL_CHUNK if any(isinstance(column, _OnDisk) for column in columns) else CHUNK
-    return ([column[start : start + size] for column in columns] for start in range(0, len(columns[0]) or 1, size))
-
-
-def tensor(values: Array) -> Tensor:
-    """float32 for real numbers and int64 for indices. Pixels stay bytes, or on disk, until a batch needs them."""
-    if isinstance(values, Pixels):
-        return _OnDisk(values)
-    dtype = np.float32 if values.dtype.kind == "f" else np.uint8 if values.ndim == 4 else np.int64
-    return torch.from_numpy(np.require(values, dtype, ["C", "W"]))
-
-
-def batches(data: Dataset, **extra: Array) -> tuple[Batch, Batch]:
-    """The training and the validation rows of x, y, domain and any extra columns."""
-    if data.validation.all() or not data.validation.any():
-        raise DataError("Training needs both training rows and validation rows.")
-    y = data.y.astype(np.int64 if data.classes else np.float32)
-    columns = {"x": data.x, "y": y, "domain": data.domain, **extra}
-    fitting, validation = (
-        {name: tensor(values[rows]) for name, values in columns.items()} for rows in (~data.validation, data.validation)
-    )
-    return fitting, validation
-
-
-@torch.no_grad()
-def apply(function: Callable[..., Tensor], *columns: Array) -> Array:
-    """Run a model, which the caller has put in evaluation mode, over arrays of any length."""
-    return torch.cat([function(*chunk) for chunk in _chunks([tensor(column) for column in columns])]).numpy()
-
-
-@torch.no_grad()
-def row_losses(loss: Loss, rows: Batch) -> Tensor:
-    """Each row's loss. Any noise in it is drawn alike on every call, so that two calls can be compared."""
-    chunks = _chunks(list(rows.values()))
-    with seeded(0):
-        return torch.cat([_total(loss, dict(zip(rows, chunk, strict=True))) for chunk in chunks])
-
-
-def _total(loss: Loss, batch: Batch) -> Tensor:
-    total: Any = sum(loss(batch).values())
-    return total
-
-
-def _draws(rows: Batch, size: int) -> Iterator[Tensor]:
-    """Endless batches of row indices, all of one size: a last batch of one row would break batch norm."""
-    count = len(next(iter(rows.values())))
-    while True:
-        order = torch.multinomial(rows["weight"], count, True) if "weight" in rows else torch.randperm(count)
-        yield from order[: count - count % size].split(size)
+    def note(self, loss: float, step: int) -> float:
+        if not math.isfinite(loss) and not self.diverged:
+            self.diverged = f"The loss became {loss} at step {step}."
+        return loss
 
 
 def train(
@@ -118,59 +49,69 @@ def train(
     criterion: Loss | None = None,
     *,
     keep_last: bool = False,
-    stop: Callable[[], bool] = lambda: False,
+    stop: Callable[[], bool] | None = None,
     rates: Mapping[nn.Module, float] | None = None,
+    turns: Sequence[nn.Module] = (),
+    noise: int = 0,
 ) -> History:
     """Minimise `loss`, and keep the weights that do best on the validation rows, or else the last.
 
     `criterion` scores those rows, if not by `loss`. With a "weight" column, training rows are drawn in
     proportion to it and validation rows are weighted by it. `stop` is asked after each loss, and ends training
-    before that step is taken. `rates` scales the learning rate of some parts.
+    before that step is taken. `rates` scales the learning rate of some parts. With `turns`, each step moves only
+    the next of those parts. `noise` is the width of a "noise" column of fresh standard normal draws.
     The model is left in evaluation mode.
+
+    Within `in_lockstep`, the seeds' models train as one stack. The losses must then read nothing that differs
+    between seeds but the model and the batch.
     """
-    count = len(next(iter(fitting.values())))
-    size = min(settings.batch_size, count)
-    steps = max(settings.epochs * (count // size), settings.min_steps)
-    every = math.ceil(steps / min(CHECKS, 2 * steps // (count // size)))
-    descent = Descent(model, settings, rates or {})
-    history, kept, recent = History(), {}, []
-    model.train()
-    for step, rows in zip(range(1, steps + 1), _draws(fitting, size), strict=False):
-        value = _total(loss, {name: column.index_select(0, rows) for name, column in fitting.items()}).mean()
-        recent.append(_finite(value, step, settings))
-        if not (stopped := stop()):
+    training = Training(
+        model, loss, fitting, validation, settings, criterion or loss, keep_last, stop, rates or {}, turns, noise
+    )
+    stacked = None if stop else meet(training.kind(), training, _stacked)
+    progress = stacked or _loop(Alone(training))[0]
+    if progress.diverged:
+        raise DivergedError(f"{progress.diverged} Try a learning_rate below {settings.learning_rate:g}.")
+    model.load_state_dict(progress.kept)
+    model.eval()
+    return progress.history
+
+
+def _stacked(trainings: list[Training], generators: list[torch.Generator]) -> list[_Progress]:
+    return _loop(Stack(trainings, generators))
+
+
+def _loop(learner: Alone | Stack) -> list[_Progress]:
+    training, members = learner.trainings[0], [_Progress() for _ in learner.trainings]
+    settings, per_epoch = training.settings, training.count // training.size
+    steps = max(settings.epochs * per_epoch, settings.min_steps)
+    every = math.ceil(steps / min(CHECKS, 2 * steps // per_epoch))
+    descent = Descent(training.model, settings, training.rates, learner.weights)
+    training.model.train()
+    for step in range(1, steps + 1):
+        losses = learner.losses()
+        for member, value in zip(members, losses.tolist(), strict=True):
+            member.recent.append(member.note(value, step))
+        if all(member.diverged for member in members):
+            break
+        if not (stopped := training.stop is not None and training.stop()):
             decay = (1 + math.cos(math.pi * (step - 1) / steps)) / 2 if settings.cosine_decay else 1.0
-            descent.step(value, settings.learning_rate * decay)
+            mover = training.turns[(step - 1) % len(training.turns)] if training.turns else None
+            descent.step(losses.sum(), settings.learning_rate * decay, mover)
         if stopped or step % every == 0 or step == steps:
-            model.eval()
-            score = _finite(_weighted_mean(criterion or loss, validation), step, settings)
-            history.curve.append({"step": step, "train": float(np.mean(recent)), "validation": score})
-            if keep_last or score < history.best:
-                history.best, kept = score, {name: item.clone() for name, item in model.state_dict().items()}
-            recent.clear()
-            model.train()
+            _validate(learner, members, step)
         if stopped:
             break
-    model.load_state_dict(kept)
-    model.eval()
-    return history
+    return members
 
 
-def _weighted_mean(loss: Loss, rows: Batch) -> Tensor:
-    losses = row_losses(loss, rows)
-    return (losses * rows["weight"]).sum() / rows["weight"].sum() if "weight" in rows else losses.mean()
-
-
-def _finite(loss: Tensor, step: int, settings: TrainSettings) -> float:
-    value = loss.item()
-    if not math.isfinite(value):
-        raise DivergedError(
-            f"The loss became {value} at step {step}. Try a learning_rate below {settings.learning_rate:g}."
-        )
-    return value
-
-
-def clearly_lower(losses: Tensor, simpler: Tensor) -> bool:
-    """Whether a model's losses on validation rows beat a simpler model's by two standard errors."""
-    gains = simpler - losses
-    return len(gains) > 1 and bool(gains.mean() > 2 * gains.std() / len(gains) ** 0.5)
+def _validate(learner: Alone | Stack, members: list[_Progress], step: int) -> None:
+    training = learner.trainings[0]
+    training.model.eval()
+    for index, (member, score) in enumerate(zip(members, learner.scores().tolist(), strict=True)):
+        recent = sum(member.recent) / len(member.recent)
+        member.history.curve.append({"step": step, "train": recent, "validation": member.note(score, step)})
+        if training.keep_last or score < member.history.best:
+            member.history.best, member.kept = score, learner.state(index)
+        member.recent.clear()
+    training.model.train()

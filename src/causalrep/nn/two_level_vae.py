@@ -4,7 +4,7 @@ from functools import partial
 from typing import Any
 
 from causalrep.nn.content_vae import ContentVAE, Pass
-from causalrep.nn.train import Batch
+from causalrep.nn.rows import Batch
 from causalrep.nn.two_level_prior import TwoLevelPrior
 
 

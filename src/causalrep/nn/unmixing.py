@@ -7,8 +7,8 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from causalrep.nn.predictor import Affine
+from causalrep.nn.rows import Batch
 from causalrep.nn.store import Storable
-from causalrep.nn.train import Batch
 
 SHARPNESS = 3.0
 THINNEST = 0.01  # Bounds the loss where the mixing flattens a direction, as a dead ReLU does.

@@ -19,6 +19,7 @@ class BaselineEntry:
         self.study, self.where = study, f"studies.{study.name}.baselines.{row}"
         self.module = find(base_name(row), self.where)
         self.oracle: bool = getattr(self.module, "ORACLE", False)
+        self.stacks: bool = getattr(self.module, "STACKS", False)
         self.values = dict(study.entry["baselines"][row])
         self.candidates = expand_grids(self.values.pop("candidates", [{}]), f"{self.where}.candidates")
 

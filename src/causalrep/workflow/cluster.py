@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import CancelledError
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, Generic, NamedTuple
 
 from causalrep.core.errors import CausalrepError, ConfigError
 from causalrep.core.files import atomic, files_below
@@ -24,12 +24,20 @@ CONNECT_SECONDS = 5
 _ONE_AT_A_TIME = threading.Lock()  # A worker's threads would share torch's random state.
 
 
+class Parcel(NamedTuple, Generic[Job]):
+    """A job, the project's paths that it reads, and the folders that it makes inside the one that it fills."""
+
+    job: Job
+    inputs: list[Path]
+    outputs: list[Path]
+
+
 def scheduler_address() -> str:
     return os.environ.get("CAUSALREP_SCHEDULER") or os.environ.get("DASK_SCHEDULER_ADDRESS") or ""
 
 
-def map_on_cluster(work: Work[Job], jobs: Sequence[tuple[Job, list[Path], Path]], title: str) -> None:
-    """Run each job on a copy of its input paths, which are relative to the project, and fill its output folder."""
+def map_on_cluster(work: Work[Job], jobs: Sequence[Parcel[Job]], folder: Path, title: str) -> None:
+    """Run each job on a copy of its inputs, and bring its outputs back into `folder`."""
     with _connect(scheduler_address()) as client, warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Sending large graph")
         if not client.scheduler_info()["workers"]:
@@ -44,7 +52,7 @@ def map_on_cluster(work: Work[Job], jobs: Sequence[tuple[Job, list[Path], Path]]
             )
             for n, ((job, _, _), paths) in enumerate(zip(jobs, needs, strict=True))
         ]
-        collect(_stored(futures, jobs), len(jobs), title)
+        collect(_stored(futures, jobs, folder), len(jobs), title)
 
 
 def _connect(address: str) -> Any:
@@ -61,21 +69,21 @@ def _connect(address: str) -> Any:
         ) from None
 
 
-def _stored(futures: list[Any], jobs: Sequence[tuple[Any, list[Path], Path]]) -> Iterator[dict[int, None]]:
-
+def _stored(futures: list[Any], jobs: Sequence[Parcel[Job]], folder: Path) -> Iterator[dict[int, None]]:
     from distributed import KilledWorker, as_completed
 
     numbers = {future.key: index for index, future in enumerate(futures)}
     for future in as_completed(futures, loop=futures[0].client.loop):
-        job, _, folder = jobs[numbers[future.key]]
+        job, _, outputs = jobs[numbers[future.key]]
         try:
             files = future.result()
         except KilledWorker:
             raise CausalrepError(f"{job}: every worker that took this run died, perhaps for memory.") from None
         except CancelledError:
             raise CausalrepError("The Dask scheduler was lost. The runs that finished are kept.") from None
-        with atomic(folder) as scratch:
-            _unpack(files, scratch)
+        for output in outputs:
+            with atomic(folder / output) as scratch:
+                _unpack(files, scratch, f"{output.as_posix()}/")
         future.release()
         yield {numbers[future.key]: None}
 
@@ -90,7 +98,9 @@ def _run_remotely(work: Work[Job], code: str, job: Job, inputs: Files) -> Files:
         return {path.relative_to(folder).as_posix(): path.read_bytes() for path in files_below(folder)}
 
 
-def _unpack(files: Files, folder: Path) -> None:
+def _unpack(files: Files, folder: Path, below: str = "") -> None:
     for name, content in files.items():
-        (folder / name).parent.mkdir(parents=True, exist_ok=True)
-        (folder / name).write_bytes(content)
+        if name.startswith(below):
+            path = folder / name.removeprefix(below)
+            path.parent.mkdir(parents=True, exist_ok=True)
+            path.write_bytes(content)

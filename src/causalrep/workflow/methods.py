@@ -23,3 +23,6 @@ METHODS = {
     "stable_columns": Method("columns", "columns", "boosting"),
     "auto": Method("auto", "auto", "auto"),
 }
+
+# The methods whose seeds can identify and fit as one model, on the terms that `nn.train.train` states.
+STACKING = ("icrl_paper", "icrl_vae", "icrl", "icrl@non_cause")

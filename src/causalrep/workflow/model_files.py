@@ -6,8 +6,9 @@ from causalrep.core.dataset import Dataset
 from causalrep.core.files import read_arrays, read_json, write_arrays, write_json
 from causalrep.core.scores import row_errors
 from causalrep.nn.results import Fitted, Identified, validation_error
+from causalrep.nn.rows import apply
 from causalrep.nn.store import load_model, save_model
-from causalrep.nn.train import History, apply
+from causalrep.nn.train import History
 from causalrep.workflow.latent_files import read_latents, write_latents
 from causalrep.workflow.runs import Run
 from causalrep.workflow.study import Study

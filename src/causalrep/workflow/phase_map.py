@@ -2,14 +2,16 @@
 
 import sys
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import asdict, replace
 from functools import partial
 from pathlib import Path
 
+from causalrep.core.errors import CausalrepError
 from causalrep.core.files import atomic, read_json, write_json
 from causalrep.data.storage import has_pixels, training_files
-from causalrep.workflow.cluster import map_on_cluster, scheduler_address
+from causalrep.workflow.cluster import Parcel, map_on_cluster, scheduler_address
+from causalrep.workflow.cohorts import Cohort, form_cohorts
 from causalrep.workflow.parallel import map_runs, uses_gpu
 from causalrep.workflow.resume import resumable
 from causalrep.workflow.runs import Run
@@ -22,19 +24,29 @@ Step = Callable[[Study, Path, Run], list[str]]
 EARLIER = {"latents": [], "causes": ["latents"], "models": ["latents", "causes"], "baselines": []}
 
 
-def map_phase(step: Step, study: Study, kind: str, runs: Sequence[Run], oracles: Sequence[str] = ()) -> None:
-    """Fill the study's folder of this `kind`. Only the runs of `oracles` are handed the truth."""
+def map_phase(
+    step: Step,
+    study: Study,
+    kind: str,
+    runs: Sequence[Run],
+    oracles: Collection[str] = (),
+    stacking: Collection[str] = (),
+) -> None:
+    """Fill the study's folder of this `kind`.
+
+    Only the runs of `oracles` are handed the truth. The seeds of the methods in `stacking` train as one model.
+    """
     work, title = partial(_work, step, study), f"{study.name} {kind}"
     inputs = [study.folder(earlier) for earlier in ("built", *EARLIER[kind])]
     with resumable(study.folder(kind), [study.entry, study.defaults], inputs) as folder:
-        waiting = [run for run in runs if not (folder / run.path).exists()]
-        if len(waiting) < len(runs):
-            print(f"{title}: keeping {len(runs) - len(waiting)} runs that had finished", file=sys.stderr)
+        cohorts = form_cohorts(study, runs, stacking)
+        waiting = [cohort for cohort in cohorts if not all((folder / run.path).exists() for run in cohort.runs)]
+        if kept := len(runs) - sum(len(cohort.runs) for cohort in waiting):
+            print(f"{title}: keeping {kept} runs that had finished", file=sys.stderr)
         if waiting and scheduler_address():
-            jobs = [(run, _inputs(study, kind, run, run.method in oracles), folder / run.path) for run in waiting]
-            map_on_cluster(work, jobs, title)
+            map_on_cluster(work, [_parcel(study, kind, cohort, oracles) for cohort in waiting], folder, title)
         else:
-            map_runs(partial(_work_here, work, study.root, folder), waiting, title, _workers(study))
+            map_runs(partial(work, study.root, folder), waiting, title, _workers(study))
         write_json(folder / "runs.json", [asdict(run) for run in runs])
         counts = Counter((run.method, text) for run in runs for text in read_json(folder / run.path / "warnings.json"))
     for (method, text), count in counts.items():
@@ -47,15 +59,28 @@ def _workers(study: Study) -> int:
     return int(fine_tuned and uses_gpu())
 
 
-def _inputs(study: Study, kind: str, run: Run, oracle: bool) -> list[Path]:
-    earlier = [study.folder(name) / run.after(phases).path for phases, name in enumerate(EARLIER[kind], 1)]
-    return [*training_files(study.folder("built") / run.draw.name, oracle), *earlier]
+def _parcel(study: Study, kind: str, cohort: Cohort, oracles: Collection[str]) -> Parcel[Cohort]:
+    inputs = []
+    for run in cohort.runs:
+        inputs += training_files(study.folder("built") / run.draw.name, run.method in oracles)
+        inputs += [study.folder(name) / run.after(phases).path for phases, name in enumerate(EARLIER[kind], 1)]
+    return Parcel(cohort, inputs, [run.path for run in cohort.runs])
 
 
-def _work(step: Step, study: Study, root: Path, folder: Path, run: Run) -> None:
-    write_json(folder / "warnings.json", step(replace(study, root=root), folder, run))
+def _work(step: Step, study: Study, root: Path, folder: Path, cohort: Cohort) -> None:
+    def finish(run: Run) -> None:
+        with atomic(folder / run.path) as scratch:
+            write_json(scratch / "warnings.json", step(replace(study, root=root), scratch, run))
 
+    def finish_among_others(run: Run) -> None:
+        try:
+            finish(run)
+        except CausalrepError as error:
+            raise type(error)(f"in seed {run.seed}: {error}") from None
 
-def _work_here(work: Callable[[Path, Path, Run], None], root: Path, folder: Path, run: Run) -> None:
-    with atomic(folder / run.path) as scratch:
-        work(root, scratch, run)
+    if len(cohort.runs) == 1:
+        finish(cohort.runs[0])
+    else:
+        from causalrep.nn.lockstep import in_lockstep  # Here, as the discover stage needs no torch.
+
+        in_lockstep([partial(finish_among_others, run) for run in cohort.runs])

@@ -36,10 +36,13 @@ class Run:
         return Path(self.draw.name, self.method, "candidate_" + "_".join(map(str, self.candidate)) + without)
 
     def __str__(self) -> str:
+        return self.describe(f"seed {self.seed}")
+
+    def describe(self, seeds: str) -> str:
         details = [
             self.method,
             self.point,
-            f"seed {self.seed}",
+            seeds,
             self.fold and f"testing on {self.fold}",
             *(str(item) for item in self.settings if item),
         ]

@@ -18,8 +18,8 @@ from causalrep.evaluate.prediction import prediction_scores
 from causalrep.evaluate.recovery import mccs, r2, recovery, state_means, within_classes
 from causalrep.evaluate.selection import RULES, Candidate, select, select_by_oracle
 from causalrep.evaluate.settings import EvaluateSettings
+from causalrep.nn.rows import apply
 from causalrep.nn.store import load_model
-from causalrep.nn.train import apply
 from causalrep.workflow.latent_files import read_causes
 from causalrep.workflow.model_files import read_identified
 from causalrep.workflow.runs import Run, read_runs

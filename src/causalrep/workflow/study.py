@@ -36,10 +36,14 @@ def expand_grids(candidates: Any, where: str) -> list[dict[str, Any]]:
 
 
 class RunSettings(Settings):
-    """`sweep` maps the name of each point to the sections that it overrides."""
+    """`sweep` maps the name of each point to the sections that it overrides.
+
+    Up to `stack` seeds of a small network train as one model.
+    """
 
     seeds: Count = 3
     first_seed: Natural = 0
+    stack: Count = 10
     sweep: dict[str, dict[str, dict[str, Any]]] = Field(default={})
     leave_one_out: bool = False
 

@@ -1,0 +1,148 @@
+"""What the training loop drives: one model, or the models of several seeds stacked as one.
+
+A small network's step is nearly all overhead, so a stack of ten costs little more than one. Each member still
+sees the batches and the noise that it would see alone, and ends at the same weights, up to rounding.
+"""
+
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from causalrep.core.training import TrainSettings
+from causalrep.nn.rows import Batch, Loss, row_losses, total_loss
+
+
+@dataclass
+class Training:
+    """The arguments of `train`."""
+
+    model: nn.Module
+    loss: Loss
+    fitting: Batch
+    validation: Batch
+    settings: TrainSettings
+    criterion: Loss
+    keep_last: bool
+    stop: Callable[[], bool] | None
+    rates: Mapping[nn.Module, float]
+    turns: Sequence[nn.Module]
+    noise: int
+
+    @property
+    def count(self) -> int:
+        return len(next(iter(self.fitting.values())))
+
+    @property
+    def size(self) -> int:
+        return min(self.settings.batch_size, self.count)
+
+    def kind(self) -> Hashable:
+        """Equal for trainings that can be stacked."""
+        parts = (self.model.state_dict(), self.fitting, self.validation)
+        shapes = [{name: getattr(item, "shape", None) for name, item in part.items()} for part in parts]
+        return type(self.model), getattr(self.loss, "__qualname__", ""), repr(self.settings), repr(shapes)
+
+    def draws(self, generator: torch.Generator | None) -> Iterator[tuple[Tensor, Batch]]:
+        """Endless batches of row indices, with their noise. All have one size: one row would break batch norm."""
+        count, size = self.count, self.size
+        while True:
+            if "weight" in self.fitting:
+                order = torch.multinomial(self.fitting["weight"], count, True, generator=generator)
+            else:
+                order = torch.randperm(count, generator=generator)
+            for rows in order[: count - count % size].split(size):
+                yield rows, {"noise": torch.randn(size, self.noise, generator=generator)} if self.noise else {}
+
+    def score(self, rows: Batch) -> Tensor:
+        if self.noise:
+            rows = rows | {"noise": self.validation_noise}
+        losses = row_losses(self.criterion, rows)
+        return (losses * rows["weight"]).sum() / rows["weight"].sum() if "weight" in rows else losses.mean()
+
+    def __post_init__(self) -> None:
+        rows = len(next(iter(self.validation.values())))
+        self.validation_noise = torch.randn(rows, self.noise, generator=torch.Generator().manual_seed(0))
+
+
+class Alone:
+    """One model, trained in place."""
+
+    def __init__(self, training: Training) -> None:
+        self.trainings, self.draws = [training], training.draws(None)
+        self.weights: dict[Tensor, Tensor] = {}
+
+    def losses(self) -> Tensor:
+        """Each member's loss on its next batch."""
+        (training,), (rows, noise) = self.trainings, next(self.draws)
+        batch = {name: column.index_select(0, rows) for name, column in training.fitting.items()}
+        return total_loss(training.loss, batch | noise).mean()[None]
+
+    def scores(self) -> Tensor:
+        """Each member's loss on its validation rows."""
+        return self.trainings[0].score(self.trainings[0].validation)[None]
+
+    def state(self, member: int) -> dict[str, Tensor]:
+        return {name: item.clone() for name, item in self.trainings[0].model.state_dict().items()}
+
+
+class _Calling(nn.Module):
+    """Lets `functional_call` swap a model's weights for the length of any function."""
+
+    def __init__(self, model: nn.Module) -> None:
+        super().__init__()
+        self.model = model
+
+    def forward(self, function: Callable[[Batch], Tensor], batch: Batch) -> Tensor:
+        return function(batch)
+
+
+class Stack:
+    """The first member's code, mapped over every member's weights and rows. The members' models are left alone.
+
+    `weights` maps each parameter of the first model to the stack of them all.
+    """
+
+    def __init__(self, trainings: list[Training], generators: list[torch.Generator]) -> None:
+        self.trainings, first = trainings, trainings[0]
+        self.draws = [training.draws(generator) for training, generator in zip(trainings, generators, strict=True)]
+        self.stacked = _stack([training.model.state_dict() for training in trainings])
+        self.weights: dict[Tensor, Tensor] = {
+            parameter: self.stacked[name].requires_grad_(parameter.requires_grad)
+            for name, parameter in first.model.named_parameters()
+        }
+        self.calling = _Calling(first.model)
+        self.fitting = {name: torch.cat([each.fitting[name] for each in trainings]) for name in first.fitting}
+        self.starts = first.count * torch.arange(len(trainings))[:, None]
+        self.validation = _stack([training.validation for training in trainings])
+
+    def losses(self) -> Tensor:
+        indices, noises = zip(*map(next, self.draws), strict=True)
+        rows = torch.stack(indices) + self.starts
+        batch = {
+            name: column.index_select(0, rows.flatten()).unflatten(0, rows.shape)
+            for name, column in self.fitting.items()
+        }
+        return self._map(lambda own: total_loss(self.trainings[0].loss, own).mean(), batch | _stack(noises))
+
+    def scores(self) -> Tensor:
+        return self._map(self.trainings[0].score, self.validation)
+
+    def state(self, member: int) -> dict[str, Tensor]:
+        return {name: item.detach()[member].clone() for name, item in self.stacked.items()}
+
+    def _map(self, function: Callable[[Batch], Tensor], batch: Batch) -> Tensor:
+        names, columns = [f"model.{name}" for name in self.stacked], list(batch)
+
+        def one(*values: Tensor) -> Any:
+            weights, own = dict(zip(names, values, strict=False)), dict(zip(columns, values[len(names) :], strict=True))
+            return torch.func.functional_call(self.calling, weights, (function, own), tie_weights=False)
+
+        result: Tensor = torch.vmap(one)(*self.stacked.values(), *batch.values())
+        return result
+
+
+def _stack(members: Sequence[Mapping[str, Tensor]]) -> dict[str, Tensor]:
+    return {name: torch.stack([member[name] for member in members]) for name in members[0]}
