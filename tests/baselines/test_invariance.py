@@ -112,10 +112,13 @@ def test_each_turn_moves_one_network_and_a_player_learns_from_its_own_domain_alo
     for mover, slope in enumerate([0.5, -2, 0][: len(networks)]):  # From 0.2 towards y = 0, y = 1, and the mean.
         game.model.zero_grad()
         game.turn(batches(lopsided)[0])["risk"].backward()
-        assert [network.head.bias.grad is not None for network in networks] == [
-            index == mover for index in range(len(networks))
-        ]
         assert networks[mover].head.bias.grad.item() == pytest.approx(slope, abs=1e-4)
+    for steps in range(1, len(networks) + 1):
+        before = [network.head.bias.item() for network in networks]
+        settings = TrainSettings(epochs=1, min_steps=steps, batch_size=len(lopsided))
+        Game(lopsided, GameOptions(), networks[:2], networks[2] if shared else None).play(settings)
+        moved = [network.head.bias.item() != bias for network, bias in zip(networks, before, strict=True)]
+        assert moved == [index < steps for index in range(len(networks))]
 
 
 @pytest.mark.parametrize("module", [f_irm_game, v_irm_game])

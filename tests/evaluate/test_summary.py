@@ -2,6 +2,8 @@ import numpy as np
 import pytest
 from scipy import stats
 
+from causalrep.core.errors import DivergedError
+from causalrep.core.scores import row_errors
 from causalrep.evaluate.prediction import prediction_scores
 from causalrep.evaluate.selection import Candidate, select, select_by_oracle
 from causalrep.evaluate.summary import summarise
@@ -33,3 +35,8 @@ def test_the_oracle_is_not_scored_on_the_rows_that_it_chose_by():
     lucky = (np.arange(10) % 5 > 0).astype(float)
     winner, errors = select_by_oracle([{"a": np.full(10, 0.5)}, {"a": lucky}])
     assert (winner, errors["a"].tolist()) == (1, [1] * 8)
+
+
+def test_logits_that_are_not_finite_are_an_error_and_not_an_accuracy():
+    with pytest.raises(DivergedError):
+        row_errors(np.array([[np.nan, 0.0]]), np.array([0]))

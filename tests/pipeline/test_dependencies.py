@@ -22,6 +22,8 @@ def imported(path, source):
     """The files that one file imports, leaving out packages that hold only a docstring."""
     if path.name == "__init__.py" and path.parent.name in BY_NAME:
         yield from path.parent.glob("*.py")
+    if path.name == "model_files.py":  # A stored model may be of any class in nn.
+        yield from (file for file in (source / "causalrep/nn").glob("*.py") if file.name != "__init__.py")
     for node in ast.walk(ast.parse(path.read_text("utf-8"))):
         if isinstance(node, ast.ImportFrom) and node.module.startswith("causalrep"):
             module = source.joinpath(*node.module.split("."))

@@ -7,7 +7,6 @@ import numpy as np
 from causalrep.core.dataset import Dataset
 from causalrep.core.errors import DataError
 from causalrep.core.latents import Latents
-from causalrep.core.training import TrainSettings
 from causalrep.identify import flow
 from causalrep.identify.chart import count_latents
 from causalrep.identify.settings import FlowSettings
@@ -37,9 +36,8 @@ def identify_both(data: Dataset, settings: FlowSettings, seed: int) -> Identifie
     count = count_latents(some)
     if not 2 <= count <= min(MOST_LATENTS, len(some) // ROWS_PER_LATENT):
         return plain
-    # With as many latents as measurements nothing suggests a curved surface, so the closed form is left as it is.
-    train = settings.train if count < len(measured) else TrainSettings(epochs=1, learning_rate=1e-9)
-    found = flow.identify(some, settings.model_copy(update={"latents": count, "train": train}), seed)
+    # With as many latents as measurements nothing suggests a curved surface.
+    found = flow.identify(some, settings.model_copy(update={"latents": count}), seed, may_curve=count < len(measured))
     y = data.y if data.classes else np.zeros(len(data), np.float32)  # This encoder reads x alone.
     z = apply(found.model.encode, data.x[:, measured], y, data.domain)
     return replace(plain, latents=replace(found.latents, z=z, beside_columns=True), history=found.history)

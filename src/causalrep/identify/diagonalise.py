@@ -1,4 +1,7 @@
-"""Linear unmixing: the directions that are uncorrelated within every group of rows."""
+"""Linear unmixing: the directions that are uncorrelated within every group of rows.
+
+`nn.diagonalise` refines the same objective inside a torch model, from the identity and with W transposed.
+"""
 
 import numpy as np
 from scipy import linalg, optimize

@@ -15,7 +15,7 @@ from causalrep.identify.diagonalise import joint_diagonaliser
 from causalrep.identify.settings import FlowSettings
 from causalrep.nn.results import Identified
 from causalrep.nn.rows import Batch, apply, batches, clearly_lower, row_losses, seeded
-from causalrep.nn.train import train
+from causalrep.nn.train import History, train
 from causalrep.nn.unmixing import Unmixing
 
 # Keeps the likelihood finite where a latent is an exact function of y.
@@ -23,7 +23,8 @@ VARIANCE_FLOOR = 1e-8
 MOST_COUNTED = 16
 
 
-def identify(data: Dataset, settings: FlowSettings, seed: int) -> Identified:
+def identify(data: Dataset, settings: FlowSettings, seed: int, may_curve: bool = True) -> Identified:
+    """Without `may_curve`, the linear model's closed form is all that is tried."""
     if not data.classes:
         data = replace(data, y=(data.y - data.y.mean()) / (data.y.std() or 1.0))
     count = settings.latents or min(count_latents(data), MOST_COUNTED)
@@ -37,7 +38,7 @@ def identify(data: Dataset, settings: FlowSettings, seed: int) -> Identified:
         def loss(batch: Batch) -> dict[str, Tensor]:
             return curved.loss(batch) | {"curvature": settings.curvature_penalty * curved.curvature()}
 
-        history = train(curved, loss, fitting, validation, settings.train, criterion=curved.loss)
+        history = train(curved, loss, fitting, validation, settings.train, curved.loss) if may_curve else History()
     linear_losses, curved_losses = (row_losses(model.loss, validation) for model in (linear, curved))
     is_linear = not clearly_lower(curved_losses, linear_losses)
     if is_linear:
@@ -49,7 +50,7 @@ def identify(data: Dataset, settings: FlowSettings, seed: int) -> Identified:
         warnings=too_few_conditions(data, count, statistics=2),
         notes={"linear_loss": linear_losses.mean().item(), "nonlinear_loss": curved_losses.mean().item()},
     )
-    return Identified(latents, model, history)
+    return Identified(latents, model, History() if is_linear else history)
 
 
 def _oriented(tangents: Array, matrix: Array) -> Array:

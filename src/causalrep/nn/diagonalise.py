@@ -1,4 +1,7 @@
-"""The linear map that makes several groups' covariances diagonal at once."""
+"""The linear map that makes several groups' covariances diagonal at once.
+
+It refines axes that are nearly right. `identify.diagonalise` solves from no start, for this map's transpose.
+"""
 
 import torch
 from torch import Tensor

@@ -31,6 +31,10 @@ class Training:
     turns: Sequence[nn.Module]
     noise: int
 
+    def __post_init__(self) -> None:
+        rows = len(next(iter(self.validation.values())))
+        self.validation_noise = torch.randn(rows, self.noise, generator=torch.Generator().manual_seed(0))
+
     @property
     def count(self) -> int:
         return len(next(iter(self.fitting.values())))
@@ -45,16 +49,15 @@ class Training:
         shapes = [{name: getattr(item, "shape", None) for name, item in part.items()} for part in parts]
         return type(self.model), getattr(self.loss, "__qualname__", ""), repr(self.settings), repr(shapes)
 
-    def draws(self, generator: torch.Generator | None) -> Iterator[tuple[Tensor, Batch]]:
-        """Endless batches of row indices, with their noise. All have one size: one row would break batch norm."""
+    def epoch(self, generator: torch.Generator | None) -> tuple[Tensor, Tensor]:
+        """An epoch's row indices, (batch, row), and their noise. All have one size: one row would break batch norm."""
         count, size = self.count, self.size
-        while True:
-            if "weight" in self.fitting:
-                order = torch.multinomial(self.fitting["weight"], count, True, generator=generator)
-            else:
-                order = torch.randperm(count, generator=generator)
-            for rows in order[: count - count % size].split(size):
-                yield rows, {"noise": torch.randn(size, self.noise, generator=generator)} if self.noise else {}
+        if "weight" in self.fitting:
+            order = torch.multinomial(self.fitting["weight"], count, True, generator=generator)
+        else:
+            order = torch.randperm(count, generator=generator)
+        rows = order[: count - count % size].view(-1, size)
+        return rows, torch.randn(*rows.shape, self.noise, generator=generator)
 
     def score(self, rows: Batch) -> Tensor:
         if self.noise:
@@ -62,23 +65,21 @@ class Training:
         losses = row_losses(self.criterion, rows)
         return (losses * rows["weight"]).sum() / rows["weight"].sum() if "weight" in rows else losses.mean()
 
-    def __post_init__(self) -> None:
-        rows = len(next(iter(self.validation.values())))
-        self.validation_noise = torch.randn(rows, self.noise, generator=torch.Generator().manual_seed(0))
-
 
 class Alone:
     """One model, trained in place."""
 
     def __init__(self, training: Training) -> None:
-        self.trainings, self.draws = [training], training.draws(None)
+        self.trainings = [training]
         self.weights: dict[Tensor, Tensor] = {}
 
-    def losses(self) -> Tensor:
-        """Each member's loss on its next batch."""
-        (training,), (rows, noise) = self.trainings, next(self.draws)
-        batch = {name: column.index_select(0, rows) for name, column in training.fitting.items()}
-        return total_loss(training.loss, batch | noise).mean()[None]
+    def losses(self) -> Iterator[Tensor]:
+        """Each member's loss, on batch after batch."""
+        (training,) = self.trainings
+        while True:
+            for rows, noise in zip(*training.epoch(None), strict=True):
+                batch = {name: column.index_select(0, rows) for name, column in training.fitting.items()}
+                yield total_loss(training.loss, batch | {"noise": noise} if training.noise else batch).mean()[None]
 
     def scores(self) -> Tensor:
         """Each member's loss on its validation rows."""
@@ -106,26 +107,29 @@ class Stack:
     """
 
     def __init__(self, trainings: list[Training], generators: list[torch.Generator]) -> None:
-        self.trainings, first = trainings, trainings[0]
-        self.draws = [training.draws(generator) for training, generator in zip(trainings, generators, strict=True)]
+        self.trainings, self.generators, first = trainings, generators, trainings[0]
         self.stacked = _stack([training.model.state_dict() for training in trainings])
         self.weights: dict[Tensor, Tensor] = {
             parameter: self.stacked[name].requires_grad_(parameter.requires_grad)
             for name, parameter in first.model.named_parameters()
         }
         self.calling = _Calling(first.model)
-        self.fitting = {name: torch.cat([each.fitting[name] for each in trainings]) for name in first.fitting}
-        self.starts = first.count * torch.arange(len(trainings))[:, None]
+        self.fitting = _stack([training.fitting for training in trainings])
         self.validation = _stack([training.validation for training in trainings])
 
-    def losses(self) -> Tensor:
-        indices, noises = zip(*map(next, self.draws), strict=True)
-        rows = torch.stack(indices) + self.starts
-        batch = {
-            name: column.index_select(0, rows.flatten()).unflatten(0, rows.shape)
-            for name, column in self.fitting.items()
-        }
-        return self._map(lambda own: total_loss(self.trainings[0].loss, own).mean(), batch | _stack(noises))
+    def losses(self) -> Iterator[Tensor]:
+        first = self.trainings[0]
+        starts = first.count * torch.arange(len(self.trainings))[:, None]
+        while True:
+            epochs = map(Training.epoch, self.trainings, self.generators)
+            rows, noise = (torch.stack(part, 1) for part in zip(*epochs, strict=True))
+            rows = rows + starts  # (batch, member, row)
+            columns = {
+                name: column.flatten(0, 1).index_select(0, rows.flatten()).unflatten(0, rows.shape)
+                for name, column in self.fitting.items()
+            } | ({"noise": noise} if first.noise else {})
+            for batch in zip(*columns.values(), strict=True):
+                yield self._map(lambda own: total_loss(first.loss, own).mean(), dict(zip(columns, batch, strict=True)))
 
     def scores(self) -> Tensor:
         return self._map(self.trainings[0].score, self.validation)

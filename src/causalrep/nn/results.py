@@ -19,7 +19,8 @@ class Identified:
 
     `model.encode(x, y, domain)` gives z for further rows of the training domains. If z has a content block,
     `model.content(x)` gives it from x alone, and `model(x)` the logits of the classifier on it.
-    `weights` are the rows' weights in training, if it had any.
+    `weights` are the rows' weights in training, if it had any. Latents that stand `beside_columns` are only
+    candidates to choose from, and their model gives back the columns.
     """
 
     latents: Latents

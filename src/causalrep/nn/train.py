@@ -88,8 +88,7 @@ def _loop(learner: Alone | Stack) -> list[_Progress]:
     every = math.ceil(steps / min(CHECKS, 2 * steps // per_epoch))
     descent = Descent(training.model, settings, training.rates, learner.weights)
     training.model.train()
-    for step in range(1, steps + 1):
-        losses = learner.losses()
+    for step, losses in zip(range(1, steps + 1), learner.losses(), strict=False):
         for member, value in zip(members, losses.tolist(), strict=True):
             member.recent.append(member.note(value, step))
         if all(member.diverged for member in members):

@@ -1,5 +1,6 @@
 """Map one phase over a study's runs: on the local cores or a cluster, going on from any that finished."""
 
+import inspect
 import sys
 from collections import Counter
 from collections.abc import Callable, Collection, Sequence
@@ -38,7 +39,7 @@ def map_phase(
     """
     work, title = partial(_work, step, study), f"{study.name} {kind}"
     inputs = [study.folder(earlier) for earlier in ("built", *EARLIER[kind])]
-    with resumable(study.folder(kind), [study.entry, study.defaults], inputs) as folder:
+    with resumable(study.folder(kind), [study.entry, study.defaults], [*inputs, Path(inspect.getfile(step))]) as folder:
         cohorts = form_cohorts(study, runs, stacking)
         waiting = [cohort for cohort in cohorts if not all((folder / run.path).exists() for run in cohort.runs)]
         if kept := len(runs) - sum(len(cohort.runs) for cohort in waiting):

@@ -70,6 +70,7 @@ def _details(seeds: list[Scored]) -> dict[str, Any]:
         "point": first.run.point,
         "rule": first.rule,
         "seed": first.run.seed,
+        "fold": first.run.fold,
         "warnings": Counter(
             text for scored in seeds for text in dict.fromkeys(scored.details["warnings"])
         ).most_common(),

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from causalrep.core.dataset import Array
+from causalrep.core.errors import DivergedError
 from causalrep.core.files import read_json
 from causalrep.core.scores import row_errors
 from causalrep.data.benchmark import Sample
@@ -53,8 +54,12 @@ def score_draw(study: Study, draw: Draw) -> list[Scored]:
         for run in read_runs(study.folder(kind)):
             if run.draw == draw:
                 methods[run.method].append(run)
-        for runs in methods.values():
-            for scored in _score_method(study.folder(kind), runs, unseen, oracle):
+        for method, runs in methods.items():
+            try:
+                rows = list(_score_method(study.folder(kind), runs, unseen, oracle))
+            except DivergedError as error:
+                raise DivergedError(f"{method}: {error}") from None
+            for scored in rows:
                 if kind == "models":
                     _add_phases(scored, study, unseen)
                 scored.details["data_warnings"] = unseen.warnings
@@ -105,8 +110,9 @@ def _score_run(
         details["energy"] = exhibits.energy(model, unseen.grid)
     if record["oracle"] and unseen.content and held.z is not None:  # The floor that any leak is read against.
         scores["style_leak"] = {"test": r2(held.z[:, unseen.content :], held.z[:, : unseen.content])}
-    if record["content"] is not None and unseen.content:
-        _add_recovery(scored, apply(model.encode, held.x), record["content"], [], unseen)
+    if record["content"] is not None and unseen.content is not None:
+        z = apply(model.encode, held.x)
+        _add_recovery(scored, z, record["content"], list(range(record["content"] or z.shape[1])), unseen)
     return scored
 
 
@@ -119,10 +125,8 @@ def _add_phases(scored: Scored, study: Study, unseen: Unseen) -> None:
         return
     scored.curves["identify"] = identified.history.curve
     scored.details |= {"causes": causes.model_dump(), "notes": latents.notes | scored.details["notes"]}
-    if latents.beside_columns or (
-        unseen.holdout.z is None and not latents.content
-    ):  # Nothing to score, and nothing to draw.
-        return
+    if latents.beside_columns or (unseen.holdout.z is None and not latents.content):
+        return  # Nothing to score, and nothing to draw.
     z = apply(identified.model.encode, unseen.holdout.x, unseen.holdout.y, unseen.domain)
     _add_recovery(scored, z, latents.content, None if latents.categorical else causes.kept, unseen)
     if latents.content and unseen.holdout.z is None:
@@ -154,6 +158,8 @@ def _add_recovery(scored: Scored, z: Array, content: int, kept: list[int] | None
     if unseen.content == 0:
         true, z = within_classes(true, y), within_classes(z, y)
     scores = mccs(true, z) if kept is None else recovery(true, unseen.content, z, content, kept)
+    if unseen.content == 0:  # A shortcut of few values, less each class's mean, has ranks that mostly follow y.
+        del scores["mcc_spearman"]
     scored.scores |= {name: {"test": value} for name, value in scores.items()}
     if kept is not None and unseen.content == 0:
         scored.details["shortcut"] = exhibits.shortcut_shares(true, z)

@@ -1,0 +1,76 @@
+"""Seeds that train as one model end where they would have ended alone."""
+
+import json
+import pkgutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+import torch
+from safetensors.torch import load_file
+from torch import nn
+
+from causalrep import baselines
+from causalrep.core.errors import DivergedError
+from causalrep.core.training import TrainSettings
+from causalrep.nn import learners
+from causalrep.nn.lockstep import in_lockstep
+from causalrep.nn.train import train
+from causalrep.workflow.methods import STACKING
+
+NAMES = [module.name for module in pkgutil.iter_modules(baselines.__path__) if not module.name.startswith("_")]
+STACKED = [name for name in NAMES if getattr(baselines.find(name), "STACKS", False)]
+
+
+@pytest.mark.parametrize("data", [{"mixing": "nonlinear", "slope": 0.2}, {"binary": True}])
+def test_every_stacking_method_learns_the_same_weights_in_a_stack_as_alone(tiny_params, run_stages, monkeypatch, data):
+    sizes, start = [], learners.Stack.__init__
+    monkeypatch.setattr(
+        learners.Stack, "__init__", lambda self, *ask: sizes.append(len(ask[0])) or start(self, *ask)
+    )
+
+    def learned(stack):
+        study = {
+            "runs": {"seeds": 3, "first_seed": 100, "stack": stack},
+            "data": {"source": "sem", "sigma_2": 1.0, "rows": 200, **data},
+            "methods": list(STACKING),
+            "baselines": {name: {"warmup": 5} if name in ("irm", "vrex") else {} for name in STACKED},
+        }
+        run_stages(tiny_params(a=study), ["data", "identify", "discover", "fit", "baseline"])
+        notes = {path: json.loads(path.read_text())["notes"] for path in Path("data").rglob("fit.json")}
+        return {path: load_file(path) for path in Path("data").rglob("weights.safetensors")}, notes
+
+    alone, notes = learned(1)
+    assert not sizes
+    stacked, stacked_notes = learned(3)
+    assert sizes.count(3) >= 3 + len(STACKED) - 2 * ("binary" in data)  # A game on classes stops by itself.
+    assert stacked_notes == notes
+    for path, weights in alone.items():
+        for name, values in weights.items():
+            np.testing.assert_allclose(stacked[path][name], values, atol=5e-3, rtol=1e-3, err_msg=f"{path}: {name}")
+
+
+def test_a_member_that_diverges_or_is_clipped_leaves_the_others_as_they_were():
+    def run(target, ends):
+        model = nn.ParameterDict({"value": nn.Parameter(torch.zeros(()))})
+        rows = {"target": torch.full((8,), target)}
+        settings = TrainSettings(epochs=20, min_steps=0, learning_rate=0.01, optimiser="sgd")
+        try:
+            train(model, lambda batch: {"error": (model["value"] - batch["target"]).square()}, rows, rows, settings)
+            ends[target] = model["value"].item()
+        except DivergedError:
+            ends[target] = "diverged"
+
+    targets, alone, stacked = (1.0, float("inf"), 1000.0), {}, {}
+    for target in targets:
+        run(target, alone)
+    in_lockstep([lambda target=target: run(target, stacked) for target in targets])
+    assert stacked == pytest.approx(alone)
+    assert alone[float("inf")] == "diverged"
+
+
+def test_a_failure_among_stacked_seeds_names_its_seed_and_leaves_no_half_written_run(tiny_params, run_stages):
+    wild = {"train": {"epochs": 1, "min_steps": 20, "learning_rate": 1e30}}
+    with pytest.raises(DivergedError, match=r"erm, seeds 100 to 101: in seed 100: The loss became"):
+        run_stages(tiny_params(a={"predictor": wild}), ["data", "baseline"])
+    assert not list(Path("data/baselines/.a.partial").rglob("erm/*"))
