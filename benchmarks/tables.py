@@ -17,7 +17,7 @@ from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostin
 
 from causalrep import InvariantClassifier, InvariantRegressor
 from causalrep.data.tables.options import FileOptions
-from causalrep.data.tables.reading import read_table
+from causalrep.data.tables.reading import Roles, read_table
 from causalrep.workflow.parallel import map_runs
 
 SEEDS = range(5)
@@ -25,21 +25,24 @@ NOISE = (0.2, 0.5, 1.0)  # Of the planted copy in the training domains, in stand
 TABLES = ("heart", "bike", "air quality", "Sachs")
 
 
+def rows_of(file: str, **options: object) -> pd.DataFrame:
+    return read_table(Path(os.environ["CAUSALREP_DATA"], "tables", file), FileOptions(**options), [], Roles()).frame
+
+
 @cache
 def table(name: str) -> tuple[pd.DataFrame, pd.Series, pd.Series]:
     """Inputs, target and domain."""
-    folder = Path(os.environ["CAUSALREP_DATA"], "tables")
     if name == "heart":
-        rows = read_table(folder / "heart/heart_disease_uci.csv", FileOptions(missing={"chol": ["0"]}), [])
+        rows = rows_of("heart/heart_disease_uci.csv", missing={"chol": ["0"]})
         return rows.drop(columns=["id", "dataset", "num"]), rows.num > 0, rows.dataset
     if name == "bike":
-        rows = read_table(folder / "bike/hour.csv", FileOptions(), [])
+        rows = rows_of("bike/hour.csv")
         return rows.drop(columns=["casual", "registered", "instant", "season", "cnt"]), rows.cnt, rows.season
     if name == "air quality":
-        rows = read_table(folder / "air-quality/AirQualityUCI.csv", FileOptions(missing=["-200"]), [])
+        rows = rows_of("air-quality/AirQualityUCI.csv", missing=["-200"])
         rows = rows.dropna(subset="CO(GT)")
         return rows.drop(columns="CO(GT)"), rows["CO(GT)"], rows.Date.dt.quarter
-    rows = read_table(folder / "sachs/sachs.csv", FileOptions(), [])
+    rows = rows_of("sachs/sachs.csv")
     return np.log(rows.drop(columns=["akt", "condition"])), np.log(rows.akt), rows.condition
 
 

@@ -9,6 +9,9 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
+import causalrep
+from causalrep.core.errors import DataError
+
 FIT = ("fit", "t.csv", "--out", "model", "--target", "y", "--domain", "site", "--seed", "100")
 QUICK = ("--set", "in_turn=false")
 
@@ -72,6 +75,7 @@ def test_names_and_labels_stay_text_in_the_report_and_the_predictions(command, c
         (None, ["--method", "atuo"], "Did you mean 'auto'?"),
         (None, ["--set", "discover.alpah=1"], "Did you mean 'alpha'?"),
         (None, ["--set", "mising=1"], "Did you mean 'missing'?"),
+        (None, ["--set", "missing={a: {b: 1}}", "--set", "missing=3"], "--set.missing"),
         (None, ["--test-domain", "E"], "no domain 'E'"),
         (None, ["--method", "content_style"], "needs classes"),
         (lambda frame: frame.assign(site="A"), [], "only one domain, 'A'"),
@@ -98,7 +102,25 @@ def test_other_work_is_never_overwritten(root, command, clinics):
     assert "holds other work" in command("init", "model", "--data", *FIT[1:2], *FIT[4:])[2]
     assert "something other than predictions" in command("predict", "model", "t.csv", "--out", "model/notes.txt")[2]
     assert "is the input" in command("predict", "model", "t.csv", "--out", "t.csv")[2]
+    Path("model/notes.txt").rename("model/model/notes.txt")
+    assert "such as model/notes.txt" in command(*FIT)[2]
+    Path("model/model/notes.txt").rename("model/notes.txt")
     assert stored(".") == before
+
+
+def test_new_rows_are_read_with_the_habits_of_the_training_file_in_python_too(command, clinics):
+    frame = clinics(rows=100, classes=2).replace({"y": {"p": 0, "q": 1}}).astype({"y": int})
+    frame.loc[::9, "dose"] = -200
+    frame.assign(age=1000 * frame.age).to_csv("t.csv", index=False, sep=";", decimal=",")
+    assert command(*FIT, *QUICK, "--set", "missing=-200", "--set", "discover.drop_effect=0.1")[0] == 0
+    Path("new.csv").write_text("dose;age;ward;marker\n-200;65.000;north;pending\n")
+    assert command("predict", "model", "new.csv", "--out", "p.csv")[0] == 0
+    model, row = causalrep.load("model"), pd.DataFrame({"dose": [-200.0], "age": 65000.0, "ward": "north"})
+    assert model.classes_.tolist() == [0, 1]
+    assert pd.read_csv("p.csv").probability_1.tolist() == pytest.approx(model.predict_proba(row)[:, 1], abs=1e-6)
+    assert not model.outside_support(row).any()
+    with pytest.raises(DataError, match=r"other work, such as metrics\.json"):
+        model.save("model")
 
 
 @pytest.mark.parametrize(

@@ -126,6 +126,10 @@ def test_an_ambiguous_cell_is_named_with_the_setting_that_settles_it(tmp_path, c
         ("t.csv", b"a,a,y,site\n1,2,3,4\n", "two columns called 'a'"),
         ("t.csv", b"a,y,sites\n1,2,3\n", "Did you mean 'sites'"),
         ("t.csv", b'a,y,site\n"1,2,3\n', "Cannot read"),
+        ("t.csv", b"a,y,site\n1,2,s\n2,5,3,s\n", "Row 3 .* more cells than the header"),
+        ("t.csv", b"a,y,site\n1,7,2,s\n2,8,3,s\n", "Row 2 .* more cells than the header"),
+        ("t.csv", b"a;y;site\n1.200;1;s\n950;2;s\n", "'1.200' in row 2, where the point may mark"),
+        ("t.csv", b"a,y,site\n13/01/2024,1,s\n01/14/2024,2,s\n", "row 3, with the month first"),
         ("t.xlsx", b"PK\x03\x04 half", "not a readable workbook"),
         ("t.parquet", b"PAR1 half", "not a readable Parquet"),
     ],
@@ -150,6 +154,62 @@ def test_a_small_workbook_that_unpacks_too_large_is_refused(tmp_path, monkeypatc
     monkeypatch.setitem(limits.LIMITS, "bytes when unpacked", 100_000)
     with pytest.raises(DataError, match="1,000,000 bytes when unpacked"):
         read(tmp_path / "t.xlsx")
+
+
+def task_of(folder, text, test=(), **options):
+    (folder / "t.csv").write_bytes(text if isinstance(text, bytes) else text.encode())
+    return read_task(folder / "t.csv", TableOptions(target="y", domain="site", **options), test)
+
+
+def test_cells_that_resemble_something_else_are_read_as_what_they_are(tmp_path):
+    rows = "13.01.24,18.00.00,10²,+,s\n" * 101 + "14.02.24,19.30.00,10³,-,s,\n1.1.24,1:00,1,+,lost\n"
+    task = task_of(tmp_path, f"day,hour,dose,y,site\n{rows}", missing={"site": "lost"})
+    assert task.inputs.iloc[-1].tolist() == [pd.Timestamp("2024-02-14"), 19.5, "10³"]
+    assert (task.classes, task.domains) == (("+", "-"), ["s"])
+
+
+def test_a_sheets_own_numbers_name_domains_and_categories_plainly(tmp_path):
+    pd.DataFrame({"code": [1.1, "x"], "y": [0, 1], "site": [1.5, 2.5]}).to_excel(tmp_path / "t.xlsx", index=False)
+    task = read_task(tmp_path / "t.xlsx", TableOptions(target="y", domain="site"))
+    assert (task.inputs.code.tolist(), task.domains) == (["1.1", "x"], ["1.5", "2.5"])
+
+
+def test_the_files_of_a_folder_settle_each_others_doubts(tmp_path):
+    (tmp_path / "A.csv").write_text("v;code;y\n1,5;02;0\n")
+    (tmp_path / "B.csv").write_text("v;code;y\n1.200;02;1\n950;x;1\n")
+    inputs = read_task(tmp_path, TableOptions(target="y")).inputs
+    assert inputs.to_dict("list") == {"v": [1.5, 1200, 950], "code": ["02", "02", "x"]}
+
+
+@pytest.mark.parametrize(
+    ("content", "warning"),
+    [
+        (b'a,y,site\n"1,0,s\n2,1,s\n3",0,s\n4,1,s\n', "row 2 seems to hold whole rows"),
+        (b"a,y,site\n1,0,s\n,,\n2,1,s\n", "1 empty rows, from row 3"),
+        ("a,y,site\n1,0,Größe\n2,1,s\n".encode("cp1252"), "cp1252, which gives 'Größe'"),
+    ],
+)
+def test_a_guess_or_a_skipped_row_is_announced(tmp_path, content, warning):
+    (found,) = task_of(tmp_path, content).warnings
+    assert warning in found
+
+
+def test_a_test_domain_decides_neither_the_task_nor_the_classes(tmp_path):
+    rows = "a,y,site\n" + "".join(f"{n},{n % 3 + 1},{'pq'[n % 2]}\n" for n in range(12))
+    with pytest.raises(DataError, match="turns on the test domains"):
+        task_of(tmp_path, rows + "1,0.5,new\n", ["new"])
+    training, tested = task_of(tmp_path, rows + "1,0,new\n1,2,new\n", ["new"]).split(["new"])
+    assert training.classes == ("1", "2", "3")
+    assert (training.y[:3].tolist(), tested.y.tolist()) == ([0, 1, 2], [3, 1])
+
+
+def test_numbers_among_much_text_are_warned_of_and_dates_as_text_are_dates():
+    lab = [*map(str, range(30)), *["<1"] * 10]
+    frame = pd.DataFrame({"lab": lab, "seen": pd.date_range("2024-01-01", periods=40).strftime("%Y-%m-%d")})
+    schema = Schema.of(frame)
+    (warning,) = hazards(frame, schema, np.random.default_rng(100).normal(size=40))
+    assert "'lab' mixes numbers with text such as '<1'" in warning
+    assert schema.fields[1].kind == "date"
 
 
 def test_ids_leaks_and_marks_are_warned_of_and_plain_columns_are_not(clinics):

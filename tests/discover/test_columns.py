@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from causalrep.discover.columns import ALIKE, LINK, by_columns
+from causalrep.discover.columns import ALIKE, FEW_ROWS, LINK, by_columns
 from causalrep.discover.settings import DiscoverSettings
 
 ROWS = 1500
@@ -67,3 +67,9 @@ def test_a_mild_drift_is_flagged_and_more_caution_drops_it(judge):
     y = x[0] + np.array([0.1, 0.35, 0.6])[DOMAIN] * x[1] + rng.normal(size=ROWS)
     assert structures(judge(x, y)) == ["stable", "flagged"]
     assert structures(judge(x, y, drop_effect=0.1)) == ["stable", "shortcut"]
+
+
+def test_with_more_columns_than_rows_it_says_that_it_cannot_tell(judge):
+    x = np.random.default_rng(100).normal(size=(102, 60))
+    causes = judge(x[1:], x[0] + x[1], DOMAIN[:60])
+    assert (causes.warnings, causes.joint, causes.domains_differ) == ([FEW_ROWS], {}, None)

@@ -25,9 +25,7 @@ STACKED = [name for name in NAMES if getattr(baselines.find(name), "STACKS", Fal
 @pytest.mark.parametrize("data", [{"mixing": "nonlinear", "slope": 0.2}, {"binary": True}])
 def test_every_stacking_method_learns_the_same_weights_in_a_stack_as_alone(tiny_params, run_stages, monkeypatch, data):
     sizes, start = [], learners.Stack.__init__
-    monkeypatch.setattr(
-        learners.Stack, "__init__", lambda self, *ask: sizes.append(len(ask[0])) or start(self, *ask)
-    )
+    monkeypatch.setattr(learners.Stack, "__init__", lambda self, *ask: sizes.append(len(ask[0])) or start(self, *ask))
 
     def learned(stack):
         study = {

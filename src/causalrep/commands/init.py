@@ -8,7 +8,6 @@ import sys
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import yaml
 
 from causalrep.commands.request import Request
@@ -18,7 +17,7 @@ from causalrep.core.files import atomic, write_text
 from causalrep.data.own import split_domains
 from causalrep.data.tables.task import read_task
 from causalrep.library.fitting import FOR_IMAGES, check_task
-from causalrep.library.folders import feature_settings, image_task, list_images
+from causalrep.library.folders import feature_settings, list_images, listed_task
 from causalrep.library.settings import DEFAULTS
 
 PACKAGE = Path(__file__).parent.parent
@@ -53,18 +52,15 @@ def _scaffold(name: str) -> str:
 
 def _params(request: Request, copy: str) -> str:
     """The study, and then the commented defaults."""
-    features, source = {}, copy
-    if request.table:
-        task, kind, data = read_task(request.data, request.table), "table", {"source": "table", **request.reading}
-    else:
-        images = list_images(request.data)
-        task = image_task(np.zeros((len(images), 1)), [each.domain for each in images], [each.label for each in images])
-        features, source = (
-            {"images": {"images": copy, **feature_settings(images, request.reading)}},
-            "data/features/images",
-        )
-        kind, data = "features" if features["images"].get("backbone", True) else "pixels", {"source": "images"}
+    images = [] if request.table else list_images(request.data)
+    task = read_task(request.data, request.table, request.test) if request.table else listed_task(images)
     trained, test = split_domains(task.domains, request.test)
+    if request.table:
+        features, source, kind, data = {}, copy, "table", {"source": "table", **request.reading}
+    else:
+        stored = {"images": copy, **feature_settings(images, trained, request.reading)}
+        features, source, data = {"images": stored}, "data/features/images", {"source": "images"}
+        kind = "features" if stored.get("backbone", True) else "pixels"
     if not test and len(trained) < 3:
         raise DataError("A study tests on one domain and trains on two or more, but there are only two. Use `fit`.")
     check_task(task.within(trained))

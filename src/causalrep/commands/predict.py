@@ -16,7 +16,7 @@ from causalrep.core.names import spreadsheet_text
 from causalrep.data.feature_store import FeatureSettings
 from causalrep.data.images import decode, find_files
 from causalrep.data.tables.options import FileOptions
-from causalrep.data.tables.reading import FILE, read_table
+from causalrep.data.tables.reading import FILE, Roles, read_table
 from causalrep.library.model import Model, Prediction
 from causalrep.workflow.features import check_images, parts_of
 from causalrep.workflow.progress import collect
@@ -51,13 +51,17 @@ def _check_output(out: Path, data: Path) -> None:
 
 def _predict_table(model: Model, data: Path, sets: list[str]) -> tuple[Prediction, Any]:
     assert model.card.table
-    options = parse(FileOptions, read_sets(sets, FileOptions.model_fields), "--set", model.card.files)
-    fields = model.card.table.fields
-    categories = [field.name for field in fields if field.kind == "category"]
-    frame = read_table(data, options, [field.name for field in fields], labels=categories, only_expected=True)
+    habits, fields = model.card.files, model.card.table.fields
+    options = parse(
+        FileOptions, read_sets(sets, FileOptions.model_fields), "--set", FileOptions(missing=habits.missing)
+    )
+    names, categories = [field.name for field in fields], [field.name for field in fields if field.kind == "category"]
+    roles = Roles(labels=categories, optional=set(names) - set(model.card.needed), only_expected=True)
+    frame, _, warnings = read_table(data, options, names, roles, habits)
     if frame.empty:
         raise DataError(f"{data} has no rows below its header.")
-    return model.predict(frame), frame.get(FILE)
+    prediction = model.predict(frame)
+    return prediction._replace(warnings=warnings + prediction.warnings), frame.get(FILE)
 
 
 def _predict_images(model: Model, data: Path, sets: list[str]) -> tuple[Prediction, Any]:

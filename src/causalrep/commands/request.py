@@ -46,7 +46,7 @@ def read_sets(pairs: Sequence[str], known: Iterable[str]) -> dict[str, Any]:
 
 
 def _with_mark(marks: Any, column: str, mark: str) -> dict[str, list[str]]:
-    by_column = FileOptions(missing=marks).missing
+    by_column = parse(FileOptions, {"missing": marks}, "--set").missing
     by_column = {"*": by_column} if isinstance(by_column, list) else by_column
     return by_column | {column: [*by_column.get(column, []), mark]}
 

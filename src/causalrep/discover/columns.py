@@ -16,6 +16,8 @@ LINK = "z,y by domain"
 TWINS = 0.95  # Columns with this rank correlation would hide each other, so neither is a condition for the other.
 OWED = 0.02  # The most that the other columns may explain of a copy's noise.
 COPY = 0.45  # The least mean correlation of a copy with the target.
+LEAST_FREEDOM = 0.5  # With less of it left, the fit follows the noise, and its prediction is no condition to test on.
+FEW_ROWS = "There are too few rows for this many columns to tell which are shortcuts. Add rows, or drop columns."
 ALIKE = (
     "These domains do not differ measurably, in their columns or their target. Nothing can then show which columns "
     "are shortcuts, and 'stable' means only that no change was seen."
@@ -112,16 +114,21 @@ def _verdict(
 
 
 def _test_as_a_whole(causes: Causes, model: Additive, data: Dataset, settings: DiscoverSettings) -> None:
-    """Is the target the same in every domain, given the kept columns? Do the domains differ at all?"""
+    """Is the target the same in every domain, given the kept columns? Do the domains differ at all?
+
+    The two questions share the chance of a false alarm.
+    """
     y = data.y if data.classes else model.targets[:, 0]
+    if model.freedom < LEAST_FREEDOM:
+        causes.warnings.append(FEW_ROWS)
+        return
     if causes.kept and np.ptp(prediction := model.prediction[:, :3]) > 0:
-        joint = weigh(independence(y, data.domain, prediction), settings.alpha, settings.min_effect)
+        joint = weigh(independence(y, data.domain, prediction), settings.alpha, settings.min_effect, 2)
         causes.joint["y,domain|z"] = joint
         causes.warnings += [reasons.not_invariant(joint, "columns")] if joint.dependent else []
     varied = [y, *(column.astype(np.float64) for column in data.x.T[:100] if np.ptp(column))]
-    shifts = (
-        weigh(independence(values, data.domain), settings.alpha, settings.min_effect, len(varied)) for values in varied
-    )
+    results = (independence(values, data.domain) for values in varied)
+    shifts = (weigh(result, settings.alpha, settings.min_effect, 2 * len(varied)) for result in results)
     changed = any(verdict.structure in ("flagged", "shortcut") for verdict in causes.verdicts)
     causes.domains_differ = bool(changed or causes.warnings or any(shift.dependent for shift in shifts))
     if not causes.domains_differ:

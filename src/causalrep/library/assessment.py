@@ -37,20 +37,25 @@ def fit_and_assess(
     """The model of all the training domains, and metrics. Given `test` domains, the rows of the domains that were
     held out in turn are named `method@in_turn`.
     """
-    training = task.within(set(task.domains) - set(test))
+    training, tested = task.split(test)
     methods, domains = list(dict.fromkeys([method, "erm", "constant"])), training.domains
     count = min(len(domains), MOST_FOLDS) if in_turn and len(domains) > 2 else 0
     folds = [tuple(domains[first::count]) for first in range(count)]
     finals = [Fit(name) for name in methods]
-    fits = [*finals, *(Fit(name, fold) for fold in folds for name in methods)]
+    estimates = [Fit(name, fold) for fold in folds for name in methods]
     thinned = training.take(np.sort(np.random.default_rng(seed).permutation(len(training.y))[:MOST_ROWS]))
-    results = dict(zip(fits, map_runs(partial(_run, training, thinned, values, seed), fits, "fitting"), strict=True))
+    if len(training.y) <= MOST_ROWS:
+        found = map_runs(partial(_run, training, thinned, values, seed), [*finals, *estimates], "fitting")
+    else:  # No worker gets a copy of all the rows, so memory hardly grows with the cores.
+        found = map_runs(partial(_run, training, thinned, values, seed), finals, "fitting", workers=1)
+        found += map_runs(partial(_run, thinned, thinned, values, seed), estimates, "holding out")
+    results = dict(zip([*finals, *estimates], found, strict=True))
     model, metrics = results[finals[0]], {}
     failed = {fit.held_out: result for fit, result in results.items() if isinstance(result, str)}
     model.card.warnings += [f"Holding out {', '.join(fold)} gave no estimate: {why}" for fold, why in failed.items()]
     folds = [fold for fold in folds if fold not in failed]
     for fit in finals if test or not folds else ():
-        metrics[fit.method] = _scores(results[fit], task, test)
+        metrics[fit.method] = _scores(results[fit], tested, test)
     for name in methods if folds else ():
         metrics[f"{name}@{IN_TURN}" if test else name] = join_folds([results[Fit(name, fold)] for fold in folds])
     return model, {name: summarise([scores], RULES[""], None) for name, scores in metrics.items()}

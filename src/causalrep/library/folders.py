@@ -18,9 +18,9 @@ from causalrep.workflow.features import store_features
 SMALL = 64  # Images with no side above this are learned from their pixels. A backbone expects photos.
 
 
-def feature_settings(images: list[ImageFile], values: dict[str, Any]) -> dict[str, Any]:
-    """The user's values, and if they name no backbone and the images are small, none and the images' own size."""
-    sides = []
+def feature_settings(images: list[ImageFile], trained: list[str], values: dict[str, Any]) -> dict[str, Any]:
+    """The user's values. If they name no backbone, small images in the `trained` domains get none, at their size."""
+    images, sides = [image for image in images if image.domain in trained], []
     for image in images[:: len(images) // 50 + 1]:
         try:
             with Image.open(io.BytesIO(image.read()), formats=FORMATS) as opened:
@@ -44,6 +44,11 @@ def list_images(folder: Path) -> list[ImageFile]:
     check_limit(folder, "classes", len({image.label for image in images}), "Merge the rare ones.")
     check_limit(folder, "domains", len({image.domain for image in images}))
     return images
+
+
+def listed_task(images: list[ImageFile]) -> Task:
+    """The images' classes and domains, with no pixel read."""
+    return image_task(np.zeros((len(images), 1)), [each.domain for each in images], [each.label for each in images])
 
 
 def image_task(x: Array, domains: list[str], labels: list[str]) -> Task:

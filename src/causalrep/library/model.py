@@ -1,5 +1,6 @@
 """A fitted model: predicting with it, and storing it."""
 
+from collections.abc import Collection
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple, Self
@@ -13,17 +14,17 @@ from causalrep.core.causes import Causes
 from causalrep.core.dataset import Array
 from causalrep.core.errors import DataError
 from causalrep.core.files import read_json, write_json
+from causalrep.data.tables.reading import without_own_marks
 from causalrep.library.card import FORMAT_VERSION, Card
 from causalrep.library.watch import changes
 from causalrep.nn.backbone import embed
 from causalrep.nn.representation import representation
 from causalrep.nn.rows import apply
-from causalrep.nn.store import load_model, save_model
+from causalrep.nn.store import WEIGHTS, load_model, save_model
 
 CARD = "card.json"
 PARTS = ("model", "stable", "backbone")
-# All that a folder of ours can hold.
-FILES = (CARD, "causes.json", "metrics.json", "report.html", *PARTS)
+MODEL_FILES = (CARD, "causes.json", *PARTS, *(f"{part}/{file}" for part in PARTS for file in ("model.json", WEIGHTS)))
 
 
 class Prediction(NamedTuple):
@@ -47,7 +48,7 @@ class Model:
     def encode(self, inputs: Any) -> Array:
         """x, from a data frame, from images, or from their features."""
         if self.card.table:
-            return self.card.table.encode(self.card.table.align(inputs, self.card.needed))
+            return self.card.table.encode(self._aligned(inputs))
         if self.card.kind == "features" and inputs.ndim == 2:
             return inputs
         if list(inputs.shape[1:]) != self.card.shape:
@@ -66,8 +67,11 @@ class Model:
         outputs = apply(self.parts["model"], x)
         if not self.card.table:
             return Prediction(outputs, self._unusual(x), [])
-        frame = self.card.table.align(inputs, self.card.needed)
-        return Prediction(outputs, self._outside(frame), self._changes(x, outputs))
+        return Prediction(outputs, self._outside(self._aligned(inputs)), self._changes(x, outputs))
+
+    def _aligned(self, inputs: pd.DataFrame) -> pd.DataFrame:
+        assert self.card.table
+        return self.card.table.align(without_own_marks(inputs, self.card.files), self.card.needed)
 
     def _outside(self, frame: pd.DataFrame) -> list[str]:
         assert self.card.table
@@ -106,6 +110,8 @@ class Model:
             if stored["format"] > FORMAT_VERSION:
                 raise DataError(f"{folder} is in format {stored['format']}, which needs a newer causalrep. Upgrade it.")
             card, causes = Card(**stored), Causes(**read_json(folder / "causes.json"))
+            if card.table and [len(card.table.fields)] != card.shape:
+                raise LookupError(f"{CARD} lacks a column")
             parts = {name: load_model(folder / name) for name in PARTS if name == "model" or name in stored["parts"]}
         except (ValidationError, LookupError, TypeError) as error:
             problem = " ".join(str(error).split())[:120]
@@ -118,14 +124,15 @@ def image_summary(x: Array) -> Array:
     return apply(lambda rows: torch.stack(torch.std_mean(rows.flatten(1).float(), 1)[::-1], 1), x)
 
 
-def check_destination(folder: Path) -> None:
-    """A folder may be written if it is new, is empty, or holds an earlier model and nothing else."""
+def check_destination(folder: Path, beside: Collection[str] = ()) -> None:
+    """A folder may be written if it is new, is empty, or holds only an earlier model and the files `beside` it."""
     if not folder.exists():
         return
     if not folder.is_dir():
         raise DataError(f"{folder} is a file. Give a new or empty folder.")
     if Path.cwd().is_relative_to(folder.resolve()):
         raise DataError(f"{folder} is the folder that you are in, and writing would replace it. Give a new one.")
-    held = sorted(path.name for path in folder.iterdir() if path.name != ".DS_Store")
-    if other := [name for name in held if name not in FILES or CARD not in held]:
+    ours = (*MODEL_FILES, *beside) if (folder / CARD).exists() else ()
+    held = sorted(path.relative_to(folder).as_posix() for path in [*folder.glob("*"), *folder.glob("*/*")])
+    if other := [name for name in held if name not in ours and not name.endswith(".DS_Store")]:
         raise DataError(f"{folder} holds other work, such as {other[0]}. Move that, or give a new or empty folder.")

@@ -3,6 +3,8 @@
 from collections.abc import Iterator
 
 from causalrep.core.causes import Verdict
+from causalrep.discover.columns import FEW_ROWS
+from causalrep.evaluate.prediction import RESERVED
 from causalrep.fit.columns import COST
 from causalrep.library.assessment import IN_TURN
 from causalrep.library.model import Model
@@ -10,7 +12,6 @@ from causalrep.report.canvas import BLUE, GREY, ORANGE, Picture, panels, picture
 from causalrep.report.tables import Metrics, Table, main_metric, number
 from causalrep.report.templates import fill
 
-SUMMARIES = ("train", "test", "worst")
 MOST_DRAWN = 20
 
 
@@ -64,7 +65,7 @@ def _scores(metrics: Metrics) -> Iterator[Table]:
         splits = next(iter(rows.values()))[metric]
         names = {"test": "Mean", "worst": "Worst", "train": "(validation rows of the training domains)"}
         for split in [
-            *(split for split in splits if split not in SUMMARIES),
+            *(split for split in splits if split not in RESERVED),
             *(split for split in names if split in splits),
         ]:
             cells = [number(row[metric][split]["mean"], metric) for row in rows.values()]
@@ -126,6 +127,8 @@ def _enough(model: Model) -> str:
     causes, domains = model.causes, len(model.card.domains)
     if not causes.verdicts:
         return "This method makes no use of the domains, so it cannot tell."
+    if FEW_ROWS in causes.warnings:
+        return FEW_ROWS
     tests = [test for verdict in causes.verdicts for test in verdict.tests.values()]
     if causes.domains_differ is False or (causes.domains_differ is None and not any(t.dependent for t in tests)):
         return (

@@ -28,6 +28,8 @@ def main_metric(metrics: Metrics) -> str:
 def number(value: float, metric: str) -> str:
     if metric == "accuracy":
         return f"{100 * value:.1f}"
+    if metric == "mse" and 0 < abs(value) < 0.01:
+        return f"{value:.2g}"
     return f"{value:,.0f}" if abs(value) >= 1000 else f"{value:.{1 if abs(value) >= 100 else 3}f}"
 
 
@@ -105,27 +107,17 @@ def verdict_table(name: str, details: dict[str, Any]) -> Table:
     for test, evidence in causes["joint"].items():
         note += f" The kept latents together, {test}: {_evidence(evidence)}."
     note += f" auto chose {causes['choice']}" if causes.get("choice") else ""
+    run = f"seed {details['seed']}" + (f", testing on {details['fold']}" if details["fold"] else "")
     if causes.get("over") == "columns":
         rows = [("kept" if each["kept"] else "", [each["name"], each["reason"]]) for each in causes["verdicts"]]
-        return Table(
-            f"{name}: why each column was kept or dropped (seed {details['seed']})", ["Column", "Verdict"], rows, note
-        )
-    header = [
-        "Latent",
-        "Structure",
-        *(test.replace(",", " ⊥ ").replace("|", " | ") for test in TESTS),
-        "Verdict",
-    ]
-    table = Table(f"{name}: why each latent was kept or dropped (seed {details['seed']})", header, note=note)
+        return Table(f"{name}: why each column was kept or dropped ({run})", ["Column", "Verdict"], rows, note)
+    header = ["Latent", "Structure", *(test.replace(",", " ⊥ ").replace("|", " | ") for test in TESTS), "Verdict"]
+    table = Table(f"{name}: why each latent was kept or dropped ({run})", header, note=note)
     for verdict in causes["verdicts"]:
         structure = verdict["structure"] + (f", rule {verdict['rule']}" if verdict["rule"] else "")
         tests = [_evidence(verdict["tests"].get(test)) for test in TESTS]
-        table.rows.append(
-            (
-                "kept" if verdict["kept"] else "",
-                [f"z{verdict['latent']}", structure, *tests, verdict["reason"]],
-            )
-        )
+        cells = [f"z{verdict['latent']}", structure, *tests, verdict["reason"]]
+        table.rows.append(("kept" if verdict["kept"] else "", cells))
     return table
 
 
@@ -137,17 +129,10 @@ def choices_table(rows: dict[str, dict[str, Any]]) -> Table:
     table = Table("Candidate settings that were chosen", ["Method", "Setting, by seed"])
     for name, details in rows.items():
         if any(details["settings"]):
-            table.rows.append(
-                (
-                    "oracle" if details["rule"] == "oracle" else "",
-                    [
-                        name,
-                        "; ".join(
-                            " ".join(yaml.safe_dump(item, default_flow_style=True).strip() for item in chosen)
-                            or "defaults"
-                            for chosen in details["settings"]
-                        ),
-                    ],
-                )
-            )
+            cell = "; ".join(" ".join(map(_inline, chosen)) or "defaults" for chosen in details["settings"])
+            table.rows.append(("oracle" if details["rule"] == "oracle" else "", [name, cell]))
     return table
+
+
+def _inline(settings: dict[str, Any]) -> str:
+    return yaml.safe_dump(settings, default_flow_style=True).strip()

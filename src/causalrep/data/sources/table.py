@@ -22,7 +22,7 @@ def domains(options: Options, path: Path) -> list[str]:
 
 
 def build(options: Options, seed: int, path: Path) -> Benchmark:
-    task = read_task(path, options)
+    task = read_task(path, options, options.test)
     rows = deal(task.y, task.domain, task.classes, options, seed)
     training = task.take(np.sort(np.concatenate([sample.x[:, 0] for sample in rows.train.values()])))
     schema = Schema.of(training.inputs)

@@ -4,9 +4,11 @@ import contextlib
 import csv
 import io
 import itertools
+import re
 import zipfile
 from collections import Counter
 from collections.abc import Collection, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import pandas as pd
@@ -23,16 +25,28 @@ ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "cp1252", "cp1250", "c
 HEAD = 100  # Rows in which the delimiter and the header are looked for.
 
 
-def read_cells(path: Path, options: FileOptions, expected: Collection[str]) -> pd.DataFrame:
-    """The index holds each row's number in the file. Any of the `expected` names marks the header."""
+@dataclass
+class Cells:
+    """The index of `frame` holds each row's number in the file. `fields` counts a text file's first rows' cells."""
+
+    frame: pd.DataFrame
+    delimiter: str = ""
+    fields: list[int] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
+
+
+def read_cells(path: Path, options: FileOptions, expected: Collection[str]) -> Cells:
+    """Any of the `expected` names marks the header."""
     if not path.is_file():
         raise DataError(f"There is no file {path}.")
     check_limit(path, "bytes when unpacked", path.stat().st_size)
     if path.suffix.lower() in PARQUET:
         frame = _parquet(path)
-        return frame.set_axis(_names(path, frame.columns), axis=1).set_axis(range(1, len(frame) + 1))
-    grid = _sheet(path, options.sheet) if path.suffix.lower() in SHEETS else _text(path, options.encoding)
-    return _below_header(path, grid.set_axis(range(1, len(grid) + 1)), expected)
+        return Cells(frame.set_axis(_names(path, frame.columns), axis=1).set_axis(range(1, len(frame) + 1)))
+    cells = Cells(_sheet(path, options.sheet)) if path.suffix.lower() in SHEETS else _text(path, options.encoding)
+    cells.frame.index += 1
+    _cut_to_table(path, cells, expected)
+    return cells
 
 
 def _check_size(path: Path, rows: int, columns: int) -> None:
@@ -84,26 +98,55 @@ def _sheet_text(cell: object) -> str:
     return f"{cell:.0f}" if cell.is_integer() else f"{cell:.16e}"
 
 
-def _text(path: Path, encoding: str | None) -> pd.DataFrame:
+def as_written(cells: pd.Series) -> pd.Series:
+    """For a column that stays text: a sheet's own numbers in their plain form."""
+    own = cells.str.fullmatch(r"-?\d\.\d{16}e[+-]\d+")
+    return cells.mask(own, cells[own].map(lambda cell: repr(float(cell)))) if own.any() else cells
+
+
+def _text(path: Path, encoding: str | None) -> Cells:
     content = path.read_bytes()
     check_limit(path, "rows", content.count(b"\n") - HEAD)
     try:
-        content = content.decode(encoding or _encoding(path, content)).removeprefix("\ufeff").rstrip("\x1a").encode()
-        delimiter, width = _layout(path, content)
-        _check_size(path, content.count(b"\n") - HEAD, width)
-        return pd.read_csv(
+        content, warnings = _utf8(path, content, encoding)
+        delimiter, fields = _layout(path, content)
+        _check_size(path, content.count(b"\n") - HEAD, max(fields))
+        grid = pd.read_csv(
             io.BytesIO(content),
             sep=delimiter,
-            names=range(width),
+            names=range(max(fields) + 1),  # Room for a stray delimiter further down.
             dtype="str",
             na_filter=False,
             skip_blank_lines=False,
             skipinitialspace=True,
         )
+        return Cells(grid, delimiter, fields, warnings + (_swallowed(path, grid, delimiter) if b'"' in content else []))
     except DataError:
         raise
     except (ValueError, LookupError, csv.Error) as error:
         raise DataError(f"Cannot read {path}: {str(error).strip().split('C error: ')[-1]}") from None
+
+
+def _utf8(path: Path, content: bytes, encoding: str | None) -> tuple[bytes, list[str]]:
+    """The content as UTF-8, and a warning if its code page was a guess."""
+    if not encoding and content.isascii() and b"\0" not in content:
+        return content.rstrip(b"\x1a"), []
+    used = encoding or _encoding(path, content)
+    text, warnings = content.decode(used).removeprefix("\ufeff").rstrip("\x1a"), []
+    if not encoding and used.startswith("cp") and (word := re.search(r"\w{0,20}[^\0-\x7f]\w{0,20}", text)):
+        warnings.append(f"{path.name} is read as {used}, which gives '{word[0]}'. If that is wrong, set `encoding`.")
+    return text.encode(), warnings
+
+
+def _swallowed(path: Path, grid: pd.DataFrame, delimiter: str) -> list[str]:
+    """A warning of a quoted cell that holds a line break and a row's worth of delimiters."""
+    for _, column in grid.items():
+        broken = column[column.str.contains("\n", regex=False)]
+        if (rows := broken.str.count(re.escape(delimiter)) >= max(1, grid.shape[1] - 2)).any():
+            return [
+                f"In {path.name}, a cell of row {rows.idxmax() + 1} seems to hold whole rows. Look for a stray quote."
+            ]
+    return []
 
 
 def _encoding(path: Path, content: bytes) -> str:
@@ -117,38 +160,58 @@ def _encoding(path: Path, content: bytes) -> str:
     return min(found, key=lambda name: (name != "utf_8" or b"\0" in content, found[name], ENCODINGS.index(name)))
 
 
-def _layout(path: Path, content: bytes) -> tuple[str, int]:
-    """The delimiter that splits the most of the first rows evenly, and the widest of those rows."""
+def _layout(path: Path, content: bytes) -> tuple[str, list[int]]:
+    """The delimiter that splits the most of the first rows evenly, and how many cells each of those rows has."""
     widths = {}
     for delimiter in DELIMITERS:
         lines = io.TextIOWrapper(io.BytesIO(content), "utf-8", newline="")
         rows = itertools.islice(csv.reader(lines, delimiter=delimiter, skipinitialspace=True), HEAD)
         with contextlib.suppress(csv.Error):
-            widths[delimiter] = Counter(len(row) for row in rows if len(row) > 1)
+            widths[delimiter] = [len(row) for row in rows]
     if not content.strip() or b"\0" in content:
         raise DataError(f"{path} is empty, or is not a CSV, TSV, Excel or Parquet file.")
-    best = max(widths, key=lambda delimiter: max(widths[delimiter].values(), default=0), default=",")
-    return best, max(widths.get(best, []), default=1)
+    even = {mark: max(Counter(n for n in counts if n > 1).values(), default=0) for mark, counts in widths.items()}
+    best = max(even, key=even.__getitem__, default=",")
+    return best, [max(1, count) for count in widths.get(best, [1])]
 
 
-def _below_header(path: Path, grid: pd.DataFrame, expected: Collection[str]) -> pd.DataFrame:
+def _cut_to_table(path: Path, cells: Cells, expected: Collection[str]) -> None:
     """Drop titles above the header, notes below the table, repeats of the header, and empty rows and columns."""
-    grid = grid.fillna("").apply(lambda column: column.str.strip())
+    grid = cells.frame
+    for name in grid:  # A column at a time, here and below, so that a large file is never held twice.
+        grid[name] = grid[name].fillna("").str.strip()
     filled = grid != ""
     counts = filled.sum(axis=1)
     head, wanted = grid.head(HEAD), set(map(key, expected))
     wide = head[counts.head(HEAD) > counts.head(HEAD).max() / 2]
     if wide.empty:
         raise DataError(f"{path} holds no table.")
-    matches = wide.map(lambda cell: key(cell) in wanted).sum(axis=1)
-    header = matches.idxmax()
-    gaps = counts.index[(counts == 0) & (counts.index > header)]
-    notes = [gap for gap in gaps[-HEAD:] if len(grid.columns) > 2 and counts.loc[gap:].max() <= 1]
-    rows = (grid.index > header) & (grid.index < min(notes, default=len(grid) + 1))
-    rows &= (counts > 0) & (grid != grid.loc[header]).any(axis=1)
-    columns = filled.loc[header] | filled[rows].any()
-    table = grid.loc[rows, columns]
-    return table.set_axis(_names(path, grid.loc[header, columns].tolist()), axis=1)
+    header = wide.map(lambda cell: key(cell) in wanted).sum(axis=1).idxmax()
+    names, below = grid.loc[header], grid.index > header
+    end = _first_note(grid, counts, header) if counts[header] > 2 else len(grid) + 1
+    rows = below & (grid.index < end) & (counts > 0) & (grid != names).any(axis=1)
+    columns = grid.columns[filled.loc[header] | filled[rows].any()]
+    if cells.fields and columns[-1] >= cells.fields[header - 1]:
+        raise DataError(
+            f"Row {(filled[columns[-1]] & rows).idxmax()} of {path} has more cells than the header. Quote any cell "
+            f"that holds a {cells.delimiter!r}, or give every column a name."
+        )
+    if (empty := below & (counts == 0) & (grid.index < rows[::-1].idxmax())).any() and rows.any():
+        cells.warnings.append(
+            f"{path.name} has {empty.sum():,} empty rows, from row {empty.idxmax()}. They are skipped."
+        )
+    cells.frame = pd.DataFrame({name: grid.pop(name)[rows] for name in columns})
+    cells.frame.columns = _names(path, names[columns].tolist())
+
+
+def _first_note(grid: pd.DataFrame, counts: pd.Series, header: int) -> int:
+    """The row from which, after an empty one, there is nothing but lone cells of words."""
+    for gap in counts.index[(counts == 0) & (counts.index > header)][-HEAD:]:
+        if counts.loc[gap:].max() <= 1:
+            cells = grid.loc[gap:].to_numpy().ravel()
+            if all(any(map(str.isalpha, cell)) for cell in cells if cell):
+                return gap
+    return len(grid) + 1
 
 
 def _names(path: Path, header: Sequence[object]) -> list[str]:

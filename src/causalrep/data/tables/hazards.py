@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from causalrep.core.dataset import Array
-from causalrep.data.tables.schema import Schema, labels
+from causalrep.data.tables.schema import Schema, as_numbers, labels
 
 ROWS = 5000
 GIVEN_AWAY = 0.995  # A rank correlation with the target, or an accuracy.
@@ -18,7 +18,14 @@ def hazards(frame: pd.DataFrame, schema: Schema, y: Array) -> list[str]:
     warnings = []
     for field, (_, values) in zip(schema.fields, frame.items(), strict=True):
         present = values.dropna()
-        if field.kind != "date" and _identifies_rows(field.name, present):
+        if field.kind == "category" and (word := _text_among_numbers(present)):
+            warnings.append(
+                f"'{field.name}' mixes numbers with text such as '{word}', so it is read as labels, and the numbers' "
+                "order is lost. Mend those cells, or add them to `missing`."
+            )
+        elif field.kind == "category" and not field.parts:
+            warnings.append(f"'{field.name}' looks like an ID, and is not used: no two rows share a value.")
+        elif field.kind != "date" and _identifies_rows(field.name, present):
             warnings.append(f"'{field.name}' looks like an ID: each row has a value of its own. Drop it if it is one.")
     rows = np.random.default_rng(0).permutation(len(y))[:ROWS]
     names = np.array([column.name for column in schema.columns])
@@ -47,6 +54,13 @@ def suspect_marks(frame: pd.DataFrame) -> list[str]:
         f"`missing` to {mark:g}."
         for mark, names in found.items()
     ]
+
+
+def _text_among_numbers(values: pd.Series) -> str:
+    """The commonest text, if the column is mostly numbers of many values."""
+    numbers = as_numbers(values)
+    words = labels(values)[numbers.isna()].dropna()
+    return str(words.mode()[0]) if numbers.nunique() > 10 and 0 < len(words) < len(values) / 2 else ""
 
 
 def _identifies_rows(name: str, values: pd.Series) -> bool:

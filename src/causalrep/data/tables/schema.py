@@ -60,7 +60,7 @@ class Field(BaseModel):
     @classmethod
     def of(cls, name: str, values: pd.Series) -> Self:
         lacking = [MISSING] if values.isna().any() else []
-        if pd.api.types.infer_dtype(values) in ("datetime64", "datetime", "date"):
+        if pd.api.types.infer_dtype(values) in ("datetime64", "datetime", "date") or _is_iso_text(values):
             field = cls(name=name, kind="date", parts=_date_parts(_dates(values).dropna()))
         elif as_numbers(values).isna().equals(labels(values).isna() if values.dtype == object else values.isna()):
             field = cls(name=name, kind="number", parts=[""])
@@ -123,6 +123,13 @@ def _dates(values: pd.Series) -> pd.Series:
     return pd.to_datetime(values, format="ISO8601", utc=True, errors="coerce").dt.tz_localize(None)
 
 
+def _is_iso_text(values: pd.Series) -> bool:
+    present = values.dropna()
+    if present.empty or not pd.api.types.is_string_dtype(present):
+        return False
+    return bool(present.astype("str").str.match(r"\d{4}-\d\d-\d\d").all() and _dates(present).notna().all())
+
+
 def _date_parts(dates: pd.Series) -> list[str]:
     timed, years = (dates != dates.dt.normalize()).any(), dates.max() - dates.min() > pd.Timedelta(days=400)
     return ["day", "weekday", *(["hour"] if timed else []), *(["month"] if years else [])]
@@ -145,7 +152,9 @@ class Schema(BaseModel):
         return tuple(Column(field.name, part) for field in self.fields for part in field.parts)
 
     def align(self, frame: pd.DataFrame, needed: Collection[str]) -> pd.DataFrame:
-        """The training columns by name, in their order. One that is not `needed` may be absent, and is then empty."""
+        """The training columns by name, in their order. One that is not `needed` is empty if it is absent or
+        cannot be read.
+        """
         present = {key(name): name for name in frame} | {str(name): name for name in frame}
         aligned = {}
         for field in self.fields:
@@ -155,6 +164,11 @@ class Schema(BaseModel):
                 hint = suggest(field.name, spare, listing=False) or "Add it, or fit again without it."
                 raise DataError(f"The model needs the column '{field.name}', which the new rows lack. {hint}")
             aligned[field.name] = np.nan if name is None else frame[name]
+            if name is not None and field.name not in needed:
+                try:
+                    field.encode(frame[name])
+                except DataError:
+                    aligned[field.name] = np.nan
         return pd.DataFrame(aligned, frame.index)
 
     def encode(self, frame: pd.DataFrame) -> Array:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Sequence
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -19,6 +20,13 @@ _TIME = r"(?:[ T]+\d{1,2}:\d{2}(?::\d{2}(?:\.\d+)?)? ?(?:[AaPp][Mm])? ?(?:Z|[+-]
 _MONTH = "(?i:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
 PLAIN_DATE = rf"(?:\d{{4}}[-/]\d\d?[-/]\d\d?|\d\d?[- ]{_MONTH}[- ]\d{{2,4}}|{_MONTH} \d\d?,? \d{{4}}){_TIME}"
 DAY_OR_MONTH_FIRST = rf"(?:\d\d?[-/]\d\d?[-/](?:\d{{4}}|\d\d)|\d\d?\.\d\d?\.\d{{4}}){_TIME}"
+DOTTED_DATE = r"(?:0?[1-9]|[12]\d|3[01])\.(?:0?[1-9]|1[0-2])\.\d\d"  # A clock's minutes would not all be 1 to 12.
+
+
+def usual_marks(cells: pd.Series) -> list[str]:
+    """Those of a missing value. Beside a "+", a dash is a label."""
+    signs = (cells == "+").any()
+    return [mark for mark in MISSING if not (signs and mark in ("-", "--", "–"))]
 
 
 def without_marks(cells: pd.Series, marks: Iterable[str]) -> pd.Series:
@@ -27,7 +35,8 @@ def without_marks(cells: pd.Series, marks: Iterable[str]) -> pd.Series:
 
 def _bare(cells: pd.Series) -> pd.Series:
     """Without a currency or percent sign, with plain digits and spaces, and with any minus plain and in front."""
-    cells = cells.str.normalize("NFKC").str.replace("−", "-")
+    plain = cells.str.normalize("NFKC")
+    cells = plain.mask(cells.str.contains("[¹²³⁰-₉]"), cells).str.replace("−", "-")  # 10² must not become 102.
     cells = cells.str.replace(r"^\((.+)\)$", r"-\1", regex=True).str.replace(r"^(.+)-$", r"-\1", regex=True)
     return cells.str.replace("[$€£¥] ?| ?[$€£¥%]$", "", regex=True)
 
@@ -45,13 +54,23 @@ def decimal_mark(columns: Iterable[pd.Series]) -> str | None:
     return max(votes, key=votes.__getitem__) if any(votes.values()) else None
 
 
-def typed(cells: pd.Series, decimal: str | None, day_first: bool | None) -> pd.Series:
-    """Numbers, dates, hours since midnight, or else the text as it is. Missing cells are NaN already."""
+def day_order(columns: Iterable[pd.Series]) -> bool | None:
+    """Whether the day comes first, if the file's dates can be read in only one way."""
+    dates = (cells.dropna() for cells in columns if cells.head(2000).str.fullmatch(DAY_OR_MONTH_FIRST).any())
+    orders = {_shown_order(cells[cells.str.fullmatch(DAY_OR_MONTH_FIRST)]) for cells in dates} - {None}
+    return orders.pop() if len(orders) == 1 else None
+
+
+def typed(cells: pd.Series, decimal: str | None, day_first: bool | None, doubted: str = ",") -> pd.Series:
+    """Numbers, dates, hours since midnight, or else the text as it is. Missing cells are NaN already.
+
+    With no `decimal`, a number is refused if one of the `doubted` marks in it could also group thousands.
+    """
     present = without_marks(cells, MISSING_NUMBER).dropna()
     if present.empty:
         return cells if cells.notna().any() else cells.astype("float64")
-    for parse in (lambda: _numbers(present, decimal), lambda: _dates(present, day_first), lambda: _hours(present)):
-        if (values := parse()) is not None:
+    for parse in (partial(_numbers, decimal=decimal, doubted=doubted), partial(_dates, day_first=day_first), _hours):
+        if (values := parse(present)) is not None:
             return values.reindex(cells.index)
     return cells
 
@@ -60,10 +79,9 @@ def _refuse(cells: pd.Series, wrong: pd.Series, problem: str) -> DataError:
     return DataError(f"Column '{cells.name}' has '{cells[wrong].iloc[0]}' in row {wrong.idxmax()}, {problem}.")
 
 
-def _numbers(cells: pd.Series, decimal: str | None) -> pd.Series | None:
-    if (
-        decimal != "comma" and cells.str.fullmatch(r"-?\d+(?:\.\d*)?(?:[eE][+-]?\d+)?").all()
-    ):  # The usual case, quickly.
+def _numbers(cells: pd.Series, decimal: str | None, doubted: str) -> pd.Series | None:
+    by_point = decimal == "point" or (decimal is None and "." not in doubted)
+    if by_point and cells.str.fullmatch(r"-?\d+(?:\.\d*)?(?:[eE][+-]?\d+)?").all():  # The usual case, quickly.
         return _floats(cells)
     bare = _bare(cells)
     point, comma = (bare.str.fullmatch(pattern) for pattern in NUMBERS.values())
@@ -73,9 +91,10 @@ def _numbers(cells: pd.Series, decimal: str | None) -> pd.Series | None:
         return None
     either = point & comma & bare.str.contains("[.,]")
     mark = decimal if point.all() == comma.all() else "point" if point.all() else "comma"
-    if mark is None and (doubtful := either & bare.str.contains(",")).any():
+    if mark is None and (doubtful := either & bare.str.contains(f"[{doubted}]")).any():
+        sign = "comma" if "," in bare[doubtful].iloc[0] else "point"
         raise _refuse(
-            cells, doubtful, "where the comma may mark decimals or thousands. Set `decimal` to comma or point"
+            cells, doubtful, f"where the {sign} may mark decimals or thousands. Set `decimal` to comma or point"
         )
     by_comma = comma & (~point | (mark == "comma"))
     plain = bare.str.replace("[, ']", "", regex=True)
@@ -88,8 +107,8 @@ def _floats(cells: pd.Series) -> pd.Series:
 
 
 def _dates(cells: pd.Series, day_first: bool | None) -> pd.Series | None:
-    if cells.str.fullmatch(DAY_OR_MONTH_FIRST).all():
-        day_first = _day_first(cells) if day_first is None else day_first
+    if cells.str.fullmatch(DAY_OR_MONTH_FIRST).all() or cells.str.fullmatch(DOTTED_DATE).all():
+        day_first = _day_first(cells, day_first)
     elif cells.str.fullmatch(PLAIN_DATE).all():
         day_first = False
     else:
@@ -100,12 +119,25 @@ def _dates(cells: pd.Series, day_first: bool | None) -> pd.Series | None:
     return dates.dt.tz_localize(None)
 
 
-def _day_first(cells: pd.Series) -> bool:
-    first, second = (part.astype(int) for _, part in cells.str.extract(r"(\d+)\D(\d+)").items())
-    if first.max() > 12 or cells.str.match(r"\d+\.").all() or (first == second).all():
+def _leading(cells: pd.Series) -> list[pd.Series]:
+    """The first two numbers of each date."""
+    return [part.astype(int) for _, part in cells.str.extract(r"(\d+)\D(\d+)").items()]
+
+
+def _shown_order(cells: pd.Series) -> bool | None:
+    first, second = _leading(cells)
+    if first.max() > 12 and second.max() > 12:
+        raise _refuse(cells, second > 12, "with the month first, though other rows have the day first. Mend them")
+    return True if first.max() > 12 else False if second.max() > 12 else None
+
+
+def _day_first(cells: pd.Series, otherwise: bool | None) -> bool:
+    for order in (_shown_order(cells), otherwise):
+        if order is not None:
+            return order
+    first, second = _leading(cells)
+    if cells.str.match(r"\d+\.").all() or (first == second).all():
         return True
-    if second.max() > 12:
-        return False
     raise _refuse(cells, first != second, "where the day or the month may come first. Set `day_first` to true or false")
 
 
