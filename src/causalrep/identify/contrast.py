@@ -1,5 +1,7 @@
 """Style by domain contrast: given y, whatever in x tells the domains apart is style."""
 
+from typing import NamedTuple
+
 import numpy as np
 import torch
 from sklearn.cluster import KMeans
@@ -18,6 +20,17 @@ GRIDS = (1, 4)
 EVIDENCE = np.log(20)
 
 
+class _Candidate(NamedTuple):
+    model: StyleStates
+    history: History
+    held_out: float
+    bic: float
+
+    @property
+    def size(self) -> int:
+        return len(self.model.centres)
+
+
 def identify(data: Dataset, settings: ContrastSettings, seed: int) -> Identified:
     """Cluster each restart's outputs into 1 to `max_states` states; keep the best by held-out likelihood."""
     if not data.classes or len(data.domains) < 2:
@@ -31,14 +44,16 @@ def identify(data: Dataset, settings: ContrastSettings, seed: int) -> Identified
                 clusters = KMeans(count, n_init=2, random_state=seed).fit(outputs[~data.validation])
                 model = StyleStates(contrast, count, outputs.shape[1])
                 model.centres.copy_(torch.from_numpy(clusters.cluster_centers_))
-                candidates.append((_held_out_likelihood(data, clusters.predict(outputs)), model, history))
-    likelihood, model, history = max(candidates, key=lambda found: found[0] - EVIDENCE * len(found[1].centres))
-    notes: dict[str, float | str] = {
-        "states": len(model.centres),
-        "log_likelihood_gain": likelihood - candidates[0][0],
-    }
-    states = apply(model.eval().encode, data.x, data.y, data.domain)
-    return Identified(Latents(states, categorical=True, notes=notes), model, history)
+                states = clusters.predict(outputs)
+                candidates.append(_Candidate(model, history, _held_out_likelihood(data, states), _bic(data, states)))
+    best = max(candidates, key=lambda found: found.held_out - EVIDENCE * found.size)
+    if best.size > 1:
+        # Few validation rows can miss a state, and merging two leaves part of the shortcut. So all rows may add some.
+        finer = [each for each in candidates if each.model.contrast is best.model.contrast and each.size >= best.size]
+        best = max(finer, key=lambda found: found.bic)
+    notes: dict[str, float | str] = {"states": best.size, "log_likelihood_gain": best.held_out - candidates[0].held_out}
+    states = apply(best.model.eval().encode, data.x, data.y, data.domain)
+    return Identified(Latents(states, categorical=True, notes=notes), best.model, best.history)
 
 
 def _train_contrast(data: Dataset, settings: ContrastSettings, grid: int) -> tuple[DomainContrast, History]:
@@ -63,3 +78,10 @@ def _held_out_likelihood(data: Dataset, states: Array) -> float:
     counts = _counts(data.take(~held), states[~held], states.max() + 1)
     table = counts / counts.sum(2, keepdims=True)
     return float(np.log(table[data.y[held], states[held], data.domain[held]]).sum())
+
+
+def _bic(data: Dataset, states: Array) -> float:
+    """Σ log p(domain | state, y) over all rows, less the Bayesian information criterion's price of the table."""
+    counts = _counts(data, states, states.max() + 1)
+    table = counts / counts.sum(2, keepdims=True)
+    return float(np.log(table[data.y, states, data.domain]).sum() - table[..., 1:].size * np.log(len(data)) / 2)

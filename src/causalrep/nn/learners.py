@@ -47,7 +47,7 @@ class Training:
         """Equal for trainings that can be stacked."""
         parts = (self.model.state_dict(), self.fitting, self.validation)
         shapes = [{name: getattr(item, "shape", None) for name, item in part.items()} for part in parts]
-        return type(self.model), getattr(self.loss, "__qualname__", ""), repr(self.settings), repr(shapes)
+        return repr(type(self.model)), getattr(self.loss, "__qualname__", ""), repr(self.settings), repr(shapes)
 
     def epoch(self, generator: torch.Generator | None) -> tuple[Tensor, Tensor]:
         """An epoch's row indices, (batch, row), and their noise. All have one size: one row would break batch norm."""

@@ -58,7 +58,7 @@ def read_table(
         check_limit(path, "rows", sum(len(each.index) for each in files.values()))
     if not files:
         raise DataError(f"{path} holds no table. Its files should end in {', '.join(SUFFIXES)}.")
-    shared = {}
+    shared: dict[str, Any] = {}
     for name in ("decimal", "day_first"):
         shown = {each.shown[name] for each in files.values()} - {None}
         shared[name] = None if len(shown) > 1 else shown.pop() if shown else getattr(habits, name, None)
@@ -110,7 +110,7 @@ class _File:
                 else:
                     self.written[name] = column
         with self._named():
-            self.shown = {
+            self.shown: dict[str, Any] = {
                 "decimal": options.decimal or values.decimal_mark(self.written.values()),
                 "day_first": values.day_order(self.written.values())
                 if options.day_first is None
