@@ -9,6 +9,7 @@ import socket
 import subprocess
 import sys
 import time
+from collections import Counter
 from pathlib import Path
 
 import psutil
@@ -24,8 +25,8 @@ RUNS = 12
 @pytest.fixture
 def study(tiny_params, run_stages):
     """Build a study's data and train its baselines. Returns its params, and the bytes that were trained."""
-    params = tiny_params(a={"runs": {"seeds": RUNS // 2, "first_seed": 100}})
-    params["studies"]["a"]["baselines"] = {"erm": {"predictor": {"train": {"min_steps": 150}}}, "oracle@cause": {}}
+    params = tiny_params(a={"runs": {"seeds": RUNS // 2, "first_seed": 100, "stack": 2}})
+    params["studies"]["a"]["baselines"] = {"erm": {"predictor": {"train": {"min_steps": 200}}}, "oracle@cause": {}}
     run_stages(params, ["data", "baseline"])
     expected = trained()
     shutil.rmtree("data/baselines/a")
@@ -66,14 +67,15 @@ def test_a_stopped_stage_leaves_no_output_and_no_worker_and_goes_on_to_the_same_
         text=True,
         preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),  # A background job starts out deaf to it.
     )
-    wait_until(finished)
+    wait_until(lambda: len(finished()) >= 3)
     workers = psutil.Process(stage.pid).children(recursive=True)
     stage.send_signal(getattr(signal, name))
     assert "Traceback" not in stage.communicate(timeout=60)[1]
     assert len(workers) >= 2
     wait_until(lambda: not any(map(alive, workers)))
     assert not Path("data/baselines/a").exists()
-    kept = len(finished())
+    pairs = Counter((run.parent.name, int(run.parent.parent.name[5:]) // 2) for run in finished())
+    kept = 2 * list(pairs.values()).count(2)  # Seeds that train as one are kept together or not at all.
     run_stages(study[0], ["baseline"])
     assert f"keeping {kept} runs" in capsys.readouterr().err
     assert trained() == study[1]
@@ -101,7 +103,7 @@ def test_a_full_disk_loses_only_its_run_and_changed_params_keep_none(study, run_
 
 def test_a_diverging_loss_names_its_seed_and_setting(tiny_params, run_stages):
     candidates = [{"predictor": {"train": {"learning_rate": 1e30}}}]
-    with pytest.raises(DivergedError, match=r"erm, seed 100, .*1e\+30.*The loss became"):
+    with pytest.raises(DivergedError, match=r"erm, seeds 100 to 101, .*1e\+30.*in seed 100: The loss became"):
         run_stages(tiny_params(a={"methods": [], "baselines": {"constant": {}, "erm": {"candidates": candidates}}}))
     assert not Path("metrics").exists()
 
