@@ -4,8 +4,8 @@ python benchmarks/seeds.py [study]
 """
 
 import contextlib
+import importlib
 import os
-import runpy
 import sys
 import tempfile
 import time
@@ -29,13 +29,14 @@ def timed(study: str, seeds: int, stack: int, workers: int) -> dict[str, float]:
     with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
         Path("params.yaml").write_text(yaml.safe_dump(params, sort_keys=False), encoding="utf-8")
         for stage in STAGES:
-            main, start = runpy.run_path(str(ROOT / "stages" / f"{stage}.py"))["main"], time.perf_counter()
+            main, start = importlib.import_module(f"stages.{stage}").main, time.perf_counter()
             main(study)
             seconds[stage] = time.perf_counter() - start
     return seconds
 
 
 def main(study: str = "sem_nonlinear") -> None:
+    sys.path.insert(0, str(ROOT))
     cores = worker_count()
     timed(study, 2, 2, 1)  # Pays for whatever is loaded on first use.
     ways = {"one after another": (1, 1), "stacked": (10, 1), f"stacked, {cores} cores": (10, cores)}
