@@ -1,6 +1,8 @@
+import json
 import re
 
 import numpy as np
+import pytest
 import yaml
 
 from causalrep.workflow.check import check_params
@@ -22,3 +24,38 @@ def test_the_example_study_and_its_variations_pass_the_check(root, tiny_params):
     candidates["baselines"] |= {"constant": {}, "erm": {}}
     studies = {str(index): study["my_study"] | change for index, change in enumerate([{}, sweep, candidates])}
     check_params(tiny_params() | {"suites": ["synthetic"], "studies": studies})
+
+
+def quoted_figures(text):
+    """The cells of each table that follows `<!-- figures: SOURCE | SOURCE … -->`, one source per later column.
+
+    A source is `study row metric split`, where {0} and {1} stand for the names in a line's first cell; or it is `-`.
+    """
+    for sources, table in re.findall(r"<!-- figures: (.*) -->\n(?:\|.*\n){2}((?:\|.*\n)+)", text):
+        for line in table.splitlines():
+            first, *cells = (cell.strip(" *") for cell in line.strip("|").split("|"))
+            for source, cell in zip(sources.split(" | "), cells, strict=True):
+                if source != "-" and cell != "–":
+                    yield source.format(*re.findall("`(.+?)`", first)).split(), cell
+
+
+@pytest.mark.parametrize(("page", "least"), [("README.md", 10), ("docs/results.md", 150)])
+def test_the_figures_in_the_docs_are_those_in_metrics(root, page, least):
+    metrics = {path.stem: json.loads(path.read_text("utf-8")) for path in root.glob("metrics/*/*.json")}
+    quoted = list(quoted_figures((root / page).read_text("utf-8")))
+    assert len(quoted) >= least
+    for (study, row, metric, split), cell in quoted:
+        figure, scale = metrics[study][row][metric][split], 100 if metric == "accuracy" else 1
+        for printed, name in zip(cell.split(" ± "), ("mean", "std"), strict=False):
+            digits = len(printed.partition(".")[2])
+            assert printed == f"{scale * figure[name]:,.{digits}f}", (study, row, metric, split)
+
+
+def test_every_link_in_the_docs_leads_to_a_file_and_a_heading(root):
+    for page in [root / "README.md", root / "data/README.md", *root.glob("docs/*.md")]:
+        for file, anchor in re.findall(r"\]\(([^):#]*)#?([^):]*)\)", page.read_text("utf-8")):
+            target = page.parent / file if file else page
+            assert target.exists(), (page.name, file)
+            if anchor:
+                headings = re.findall(r"(?m)^#+ (.*)", target.read_text("utf-8"))
+                assert anchor in [re.sub(r"[^\w -]", "", each).lower().replace(" ", "-") for each in headings], anchor

@@ -75,7 +75,7 @@ def test_names_and_labels_stay_text_in_the_report_and_the_predictions(command, c
         (None, ["--method", "atuo"], "Did you mean 'auto'?"),
         (None, ["--set", "discover.alpah=1"], "Did you mean 'alpha'?"),
         (None, ["--set", "mising=1"], "Did you mean 'missing'?"),
-        (None, ["--set", "missing={a: {b: 1}}", "--set", "missing=3"], "--set.missing"),
+        (None, ["--set", "missing={a: {b: 1}}", "--set", "missing=3"], "a list of marks"),
         (None, ["--test-domain", "E"], "no domain 'E'"),
         (None, ["--method", "content_style"], "needs classes"),
         (lambda frame: frame.assign(site="A"), [], "only one domain, 'A'"),

@@ -147,3 +147,8 @@ def test_the_office_home_study_runs_from_the_server_to_its_metrics(hub, root, ti
     for stage, name in (("download", "office-home"), ("features", "office_home")):
         runpy.run_path(str(root / "stages" / f"{stage}.py"))["main"](name)
     assert list(run_stages(params)["erm"]["accuracy"]) == ["train", "cartoon", "photo", "sketch", "test", "worst"]
+
+
+def test_the_folder_that_an_archive_made_is_not_taken_for_the_only_domain(album, tmp_path):
+    inner = album(tmp_path / "PACS", each=2)
+    assert find_images(tmp_path) == find_images(inner)

@@ -66,11 +66,13 @@ def _printable(name: str) -> str:
 
 
 def find_images(root: Path) -> list[ImageFile]:
-    """The images of a pack, or of a `domain/class/image` folder."""
+    """The images of a pack, or of a `domain/class/image` folder, which may lie inside the one that its archive made."""
     if (root / PACK).is_file():
         return [ImageFile(path=root / PACK, **entry) for entry in read_json(root / PACK_INDEX)]
     files = find_files(root)
     parts = [file.name.split("/") for file in files]
+    if len({part[0] for part in parts}) == 1 and min(map(len, parts)) > 3:
+        return find_images(files[0].path.parents[len(parts[0]) - 2])
     if stray := [file.name for file, part in zip(files, parts, strict=True) if len(part) < 3]:
         raise DataError(f"{root} should be laid out as domain/class/image, but {stray[0]} is in no class's folder.")
     domains, labels = (spellings(part[level] for part in parts) for level in (0, 1))

@@ -40,6 +40,8 @@ class FileOptions(Settings):
     @classmethod
     def _listed(cls, value: Any) -> Any:
         if isinstance(value, dict):
+            if any(isinstance(marks, dict) for marks in value.values()):
+                raise ValueError("should be a list of marks, or one such list for each column")
             return {name: cls._listed(marks) for name, marks in value.items()}
         return value if isinstance(value, list) else [value]
 
