@@ -424,7 +424,7 @@ studies:
     identify:
       two_level_vae: {content: 16, style: 2, alpha: 0.01, train: {epochs: 8, batch_size: 128}}
     discover: {}
-    fit: {latent_search: {steps: 30, learning_rate: 0.1}}
+    fit: {latent_search: {steps: 100, learning_rate: 2.0}}   # these latents spread over about ±10
     evaluate: {}
 
   # ---- photos: each domain is the test domain in turn ----
