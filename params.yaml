@@ -361,7 +361,7 @@ studies:
       erm_single@1: {domain: 1}
       erm_single@2: {domain: 2}
       min_max: {}
-      irm: {candidates: [{penalty: 1}, {penalty: 100}, {penalty: 10000}]}
+      irm: {candidates: [{penalty: 100}, {penalty: 10000}]}
       f_irm_game: {predictor: {train: {batch_size: 256, learning_rate: 0.00025, cosine_decay: false}}}
       v_irm_game: {features: 64, predictor: {train: {batch_size: 256, learning_rate: 0.00025, cosine_decay: false}}}
     predictor:
