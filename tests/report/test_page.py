@@ -1,7 +1,10 @@
 import re
 from pathlib import Path
 
+import pytest
+
 from causalrep.core.files import write_json
+from causalrep.report.latent_figures import shortcut_bars
 from causalrep.report.page import render
 
 
@@ -30,3 +33,15 @@ def test_a_name_stays_text_and_a_published_figure_is_labelled(tmp_path):
     assert "<script>" not in page
     assert "&lt;script&gt;" in page
     assert re.search(r'class="published"><td>ICRL \(published\).*66\.21 ± 1\.42.*\n.*<td>balanced.*50\.0 ± 0\.0', page)
+
+
+@pytest.mark.parametrize("suite", ["quick", "synthetic", "colored", "photos"])
+def test_the_committed_metrics_make_a_report_with_no_details(root, tmp_path, suite):
+    html = render(suite, root / "metrics" / suite, tmp_path)
+    assert all(f'id="{path.stem}"' in html for path in (root / "metrics" / suite).glob("*.json"))
+
+
+def test_a_baseline_with_latents_but_no_verdicts_gets_no_bars_of_kept_latents():
+    ours = {"shortcut": [0.9, 0.1], "causes": {"verdicts": [{"kept": True}, {"kept": False}]}}
+    assert not list(shortcut_bars({"svae": {"shortcut": [0.5, 0.5]}}))
+    assert len(list(shortcut_bars({"svae": {"shortcut": [0.5, 0.5]}, "icrl_paper": ours}))) == 1

@@ -135,6 +135,8 @@ def energies(rows: Rows) -> Iterator[Picture]:
 
 def shortcut_bars(rows: Rows) -> Iterator[Picture]:
     for name, shares in _having(rows, "shortcut").items():
+        if "causes" not in rows[name]:  # A baseline gives no verdicts.
+            continue
         kept = np.array([verdict["kept"] for verdict in rows[name]["causes"]["verdicts"]])
         figure, [[axis]] = panels(1, 1, 8, 2.2)
         axis.bar(range(len(shares)), shares, color=np.where(kept, BLUE, ORANGE))

@@ -42,7 +42,7 @@ def domain_dots(metrics: Metrics) -> Iterator[Picture]:
     """For a study of classes with several test domains."""
     rows = {name: row["accuracy"] for name, row in metrics.items() if "accuracy" in row and name != "constant"}
     domains = [split for split in next(iter(rows.values()), {}) if split not in ("train", "test", "worst")]
-    if not 1 < len(domains) <= 8:
+    if not 1 < len(domains) <= 8 or "erm" not in rows:  # A sweep has an erm per point.
         return
     figure, [axes] = panels(1, len(domains) + 1, 2.2, 0.9 + 0.26 * len(rows))
     for axis, split in zip(axes, [*domains, "test"], strict=True):
