@@ -9,7 +9,7 @@ run: install
 	@echo "Open $(CURDIR)/data/reports/quick/report.html"
 
 test: install
-	.venv/bin/python -m pytest -n 2
+	.venv/bin/python -m pytest -n 2 --dist worksteal
 
 lint: install
 	.venv/bin/ruff check .
