@@ -63,11 +63,13 @@ class Model:
         return apply(representation(self.parts["model"]), self.encode(inputs))
 
     def predict(self, inputs: Any) -> Prediction:
-        x = self.encode(inputs)
-        outputs = apply(self.parts["model"], x)
         if not self.card.table:
-            return Prediction(outputs, self._unusual(x), [])
-        return Prediction(outputs, self._outside(self._aligned(inputs)), self._changes(x, outputs))
+            x = self.encode(inputs)
+            return Prediction(apply(self.parts["model"], x), self._unusual(x), [])
+        frame = self._aligned(inputs)
+        x = self.card.table.encode(frame)
+        outputs = apply(self.parts["model"], x)
+        return Prediction(outputs, self._outside(frame), self._changes(x, outputs))
 
     def _aligned(self, inputs: pd.DataFrame) -> pd.DataFrame:
         assert self.card.table
