@@ -2,6 +2,7 @@
 
 import json
 import pkgutil
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -11,10 +12,13 @@ from safetensors.torch import load_file
 from torch import nn
 
 from causalrep import baselines
+from causalrep.core.dataset import Dataset
 from causalrep.core.errors import DivergedError
-from causalrep.core.training import TrainSettings
+from causalrep.core.training import PredictorSettings, TrainSettings
 from causalrep.nn import learners
 from causalrep.nn.lockstep import in_lockstep
+from causalrep.nn.replay import record
+from causalrep.nn.supervised import Risk, fit_network
 from causalrep.nn.train import train
 from causalrep.workflow.methods import STACKING
 
@@ -72,3 +76,33 @@ def test_a_failure_among_stacked_seeds_names_its_seed_and_leaves_no_half_written
     with pytest.raises(DivergedError, match=r"erm, seeds 100 to 101: in seed 100: The loss became"):
         run_stages(tiny_params(a={"predictor": wild}), ["data", "baseline"])
     assert not list(Path("data/baselines/.a.partial").rglob("erm/*"))
+
+
+def test_a_recorded_function_gives_new_arguments_their_own_gradients_and_changes_them_in_place():
+    def step(weights, count, x):
+        count.add_(1)
+        return torch.autograd.grad((count * weights * x).square().sum(), weights)
+
+    weights, count = torch.tensor([2.0], requires_grad=True), torch.tensor(0)
+    replay = record(step, [weights, count, torch.ones(1)])
+    assert count == 0
+    assert [replay(weights, count, torch.tensor([x]))[0].item() for x in (3.0, 5.0)] == [36, 400]
+
+
+def test_a_function_is_still_replayed_where_torchscript_is_gone(monkeypatch):
+    monkeypatch.delattr(torch.jit, "trace")
+    assert record(lambda x: (2 * x,), [torch.zeros(())])(torch.tensor(4.0)) == (8,)
+
+
+def test_a_risk_that_counts_its_steps_in_python_is_not_recorded():
+    class Counting(Risk):
+        calls = 0
+
+        def forward(self, batch):
+            Counting.calls += 1
+            return self.plain(batch)
+
+    data = Dataset(np.arange(8.0)[:, None], np.arange(8.0), np.zeros(8, int), np.arange(8) < 2, ("a",))
+    settings = PredictorSettings(train=TrainSettings(epochs=1, min_steps=12, batch_size=len(data)))
+    in_lockstep([partial(fit_network, data, settings, seed, Counting) for seed in (100, 101)])
+    assert Counting.calls == 12

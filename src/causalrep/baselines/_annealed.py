@@ -31,17 +31,20 @@ def over_domains(values: Tensor, members: Tensor) -> Tensor:
 class AnnealedRisk(PenalisedRisk):
     """(mean domain risk + l2 ‖θ‖² + λ penalty) / max(λ, 1). The division keeps the gradients in range."""
 
+    steps: Tensor
+
     def __init__(self, network: Network, options: AnnealedOptions, domains: int) -> None:
         super().__init__(network)
-        self.options, self.steps, self.domains = options, 0, torch.arange(domains)
+        self.options, self.domains = options, torch.arange(domains)
+        self.register_buffer("steps", torch.tensor(0))
 
     def penalty(self, outputs: Tensor, risks: Tensor, members: Tensor, batch: Batch) -> Tensor:
         """One value per domain. `members` is 1 where a row (across) is of a domain (down), and else 0."""
         raise NotImplementedError
 
     def forward(self, batch: Batch) -> Batch:
-        weight = self.options.penalty if self.steps >= self.options.warmup else min(self.options.penalty, 1.0)
-        self.steps += 1
+        weight = torch.where(self.steps >= self.options.warmup, self.options.penalty, min(self.options.penalty, 1.0))
+        self.steps.add_(1)
         outputs = self.network.head(self.network.features(batch["x"]))
         members = (self.domains[:, None] == batch["domain"]).float()
         risks = means(prediction_loss(outputs, batch["y"]), members)
@@ -49,4 +52,4 @@ class AnnealedRisk(PenalisedRisk):
         terms = {"risk": over_domains(risks, members), "penalty": weight * over_domains(penalties, members)}
         if self.options.l2:
             terms["l2"] = self.options.l2 * torch.stack([item.square().sum() for item in self.parameters()]).sum()
-        return {name: term / max(weight, 1.0) for name, term in terms.items()}
+        return {name: term / weight.clamp(min=1) for name, term in terms.items()}

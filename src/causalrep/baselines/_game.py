@@ -1,6 +1,7 @@
 """IRM games (Ahuja et al., 2020): the predictor is the mean of one player per domain, and they take turns."""
 
-from torch import Tensor
+import torch
+from torch import Tensor, nn
 
 from causalrep.core.config import Natural, Probability, Settings
 from causalrep.core.dataset import Dataset
@@ -23,12 +24,15 @@ class GameOptions(Settings):
     warmup: Natural = 100
 
 
-class Game:
+class Game(nn.Module):
     """Each step moves one player on its own domain's risk, or the shared representation on every domain's."""
 
+    steps: Tensor
+
     def __init__(self, data: Dataset, options: GameOptions, players: list[Network], shared: Network | None) -> None:
-        self.data, self.options, self.players, self.shared = data, options, players, shared
-        self.steps, self.accuracy = 0, 1.0
+        super().__init__()
+        self.data, self.options, self.players, self.accuracy = data, options, players, 1.0
+        self.register_buffer("steps", torch.tensor(0))
         if not data.classes:
             for player in players:
                 player.target.fit(data.y[~data.validation, None])
@@ -41,19 +45,20 @@ class Game:
         return prediction_loss(outputs, y) / self.players[0].target.spread[0] ** 2
 
     def turn(self, batch: Batch) -> Batch:
-        mover, self.steps = self.steps % len(self.movers), self.steps + 1
+        mover = self.steps % len(self.movers)
+        self.steps.add_(1)
         outputs = self.model(batch["x"])
         if self.data.classes:
             self.accuracy = (outputs.argmax(1) == batch["y"]).float().mean().item()
-        own = (batch["domain"] == mover) | (mover == len(self.players))
+        own = torch.logical_or(batch["domain"] == mover, mover == len(self.players))
         return {"risk": (self.risk(outputs, batch["y"]) * own).sum() / own.sum().clamp(min=1)}
 
     def over(self) -> bool:
-        return self.steps > self.options.warmup and self.accuracy < self.options.stop_below
+        return int(self.steps) > self.options.warmup and self.accuracy < self.options.stop_below
 
     def play(self, settings: TrainSettings, slowdown: float = 1.0) -> Fitted:
         history = train(
-            self.model,
+            self,
             self.turn,
             *batches(self.data),
             settings,
@@ -61,7 +66,8 @@ class Game:
             keep_last=True,
             stop=self.over if self.data.classes else None,
             turns=self.movers,
-            rates={self.shared: 1 / slowdown} if self.shared else None,
+            rates=dict.fromkeys(self.movers[len(self.players) :], 1 / slowdown),
+            pure=True,
         )
         unmet = f"Training accuracy never fell below {self.options.stop_below:g}, so the last weights are kept."
         warnings = [unmet] if self.data.classes and not self.over() else []

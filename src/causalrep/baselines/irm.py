@@ -31,6 +31,7 @@ def scale_slopes(outputs: Tensor, y: Tensor) -> Tensor:
 
 class InvariantRisk(AnnealedRisk):
     options: Options
+    pure = True
 
     def penalty(self, outputs: Tensor, risks: Tensor, members: Tensor, batch: Batch) -> Tensor:
         slopes = scale_slopes(outputs, batch["y"])

@@ -16,6 +16,8 @@ STACKS = True
 
 
 class RiskVariance(AnnealedRisk):
+    pure = True
+
     def penalty(self, outputs: Tensor, risks: Tensor, members: Tensor, batch: Batch) -> Tensor:
         return (risks - over_domains(risks, members)).square()
 

@@ -38,7 +38,9 @@ def identify(data: Dataset, settings: FlowSettings, seed: int, may_curve: bool =
         def loss(batch: Batch) -> dict[str, Tensor]:
             return curved.loss(batch) | {"curvature": settings.curvature_penalty * curved.curvature()}
 
-        history = train(curved, loss, fitting, validation, settings.train, curved.loss) if may_curve else History()
+        history = History()
+        if may_curve:
+            history = train(curved, loss, fitting, validation, settings.train, curved.loss, pure=True)
     linear_losses, curved_losses = (row_losses(model.loss, validation) for model in (linear, curved))
     is_linear = not clearly_lower(curved_losses, linear_losses)
     if is_linear:

@@ -28,7 +28,7 @@ def identify(data: Dataset, settings: IVAESettings, seed: int, conditional: bool
         )
         if data.is_image:  # The decoder ends in a sigmoid. The paper leaves other data unscaled.
             model.scale.fit(data.x[~data.validation])
-        history = train(model, model.loss, *batches(data), settings.train, noise=settings.latents)
+        history = train(model, model.loss, *batches(data), settings.train, noise=settings.latents, pure=True)
     z = apply(model.encode, data.x, data.y, data.domain)
     held = data.take(data.validation)
     noise = apply(lambda x, *u: model.posterior(x, model.context(*u)).variance, held.x, held.y, held.domain)

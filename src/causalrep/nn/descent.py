@@ -43,9 +43,16 @@ class Descent:
                 self.groups[factors.get(parameter, 1.0)].append((weights, *moments))
 
     def step(self, loss: Tensor, rate: float, only: nn.Module | None = None) -> None:
-        """Move the whole model, or `only` one part. Parameters that got no gradient are passed over."""
+        """Move the whole model, or `only` one part. Parameters that got no gradient are passed over.
+
+        A loss with no graph has left its gradients in the parameters already.
+        """
         part = [self.stacks.get(each, each) for each in only.parameters() if each.requires_grad] if only else None
-        torch.autograd.backward(loss, inputs=part)
+        if loss.requires_grad:
+            torch.autograd.backward(loss, inputs=part)
+        elif part:
+            for weights in set(self.stacks.values()) - set(part):
+                weights.grad = None
         moving = {factor: [row for row in rows if row[0].grad is not None] for factor, rows in self.groups.items()}
         gradients: list[Any] = [row[0].grad for rows in moving.values() for row in rows]
         with torch.no_grad():

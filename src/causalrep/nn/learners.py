@@ -1,10 +1,11 @@
 """What the training loop drives: one model, or the models of several seeds stacked as one.
 
-A small network's step is nearly all overhead, so a stack of ten costs little more than one. Each member still
+A small network's step is nearly all overhead, so a stack of ten costs far less than ten. Each member still
 sees the batches and the noise that it would see alone, and ends at the same weights, up to rounding.
 """
 
-from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
+import itertools
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -12,6 +13,7 @@ import torch
 from torch import Tensor, nn
 
 from causalrep.core.training import TrainSettings
+from causalrep.nn.replay import record
 from causalrep.nn.rows import Batch, Loss, row_losses, total_loss
 
 
@@ -30,6 +32,7 @@ class Training:
     rates: Mapping[nn.Module, float]
     turns: Sequence[nn.Module]
     noise: int
+    pure: bool = False
 
     def __post_init__(self) -> None:
         rows = len(next(iter(self.validation.values())))
@@ -118,6 +121,9 @@ class Stack:
         self.validation = _stack([training.validation for training in trainings])
 
     def losses(self) -> Iterator[Tensor]:
+        return (self._losses(self.stacked.values(), batch) for batch in self._batches())
+
+    def _batches(self) -> Iterator[Batch]:
         first = self.trainings[0]
         starts = first.count * torch.arange(len(self.trainings))[:, None]
         while True:
@@ -129,23 +135,53 @@ class Stack:
                 for name, column in self.fitting.items()
             } | ({"noise": noise} if first.noise else {})
             for batch in zip(*columns.values(), strict=True):
-                yield self._map(lambda own: total_loss(first.loss, own).mean(), dict(zip(columns, batch, strict=True)))
+                yield dict(zip(columns, batch, strict=True))
 
     def scores(self) -> Tensor:
-        return self._map(self.trainings[0].score, self.validation)
+        return self._map(self.trainings[0].score, self.stacked.values(), self.validation)
 
     def state(self, member: int) -> dict[str, Tensor]:
         return {name: item.detach()[member].clone() for name, item in self.stacked.items()}
 
-    def _map(self, function: Callable[[Batch], Tensor], batch: Batch) -> Tensor:
+    def _losses(self, state: Iterable[Tensor], batch: Batch) -> Tensor:
+        return self._map(lambda own: total_loss(self.trainings[0].loss, own).mean(), state, batch)
+
+    def _map(self, function: Callable[[Batch], Tensor], state: Iterable[Tensor], batch: Batch) -> Tensor:
         names, columns = [f"model.{name}" for name in self.stacked], list(batch)
 
         def one(*values: Tensor) -> Any:
             weights, own = dict(zip(names, values, strict=False)), dict(zip(columns, values[len(names) :], strict=True))
             return torch.func.functional_call(self.calling, weights, (function, own), tie_weights=False)
 
-        result: Tensor = torch.vmap(one)(*self.stacked.values(), *batch.values())
+        result: Tensor = torch.vmap(one)(*state, *batch.values())
         return result
+
+
+class RecordedStack(Stack):
+    """A stack whose loss is `pure`. Mapping the code costs more than the arithmetic, so one step is recorded and
+    then replayed. Its losses come with their gradients already in the weights' `grad`.
+    """
+
+    def losses(self) -> Iterator[Tensor]:
+        batches, state = self._batches(), list(self.stacked.values())
+        first, moved = next(batches), list[Tensor]()
+
+        def step(*values: Tensor) -> tuple[Tensor, ...]:
+            own = values[: len(state)]
+            losses = self._losses(own, dict(zip(first, values[len(state) :], strict=True)))
+            free = {weights: copy for weights, copy in zip(state, own, strict=True) if weights.requires_grad}
+            found = torch.autograd.grad(losses.sum(), list(free.values()), allow_unused=True)
+            moved[:] = [weights for weights, gradient in zip(free, found, strict=True) if gradient is not None]
+            # Copies, as two gradients may share memory, and clipping scales each in place.
+            whole = torch.contiguous_format
+            return losses.detach(), *(each.clone(memory_format=whole) for each in found if each is not None)
+
+        replay = record(step, [*state, *first.values()])
+        for batch in itertools.chain([first], batches):
+            losses, *gradients = replay(*state, *batch.values())
+            for weights, gradient in zip(moved, gradients, strict=True):
+                weights.grad = gradient
+            yield losses
 
 
 def _stack(members: Sequence[Mapping[str, Tensor]]) -> dict[str, Tensor]:

@@ -49,10 +49,15 @@ def fit_affine(x: Array, targets: Array) -> Affine:
 class Risk(nn.Module):
     """What a network minimises: here the plain risk. A baseline adds its penalty in a subclass.
 
-    A real y arrives standardised.
+    A real y arrives standardised. `pure` is `train`'s, and no subclass inherits it.
     """
 
     keep_last = False
+    pure = True
+
+    def __init_subclass__(cls) -> None:
+        super().__init_subclass__()
+        cls.pure = vars(cls).get("pure", False)
 
     def __init__(self, network: Network) -> None:
         super().__init__()
@@ -94,4 +99,5 @@ def fit_network(
             columns["y"] = apply(network.target.fit(targets[~data.validation]), targets)
         loss = objective(network)
         rows = batches(data, **columns)
-        return Fitted(network, train(loss, loss, *rows, settings.train, loss.plain, keep_last=loss.keep_last))
+        history = train(loss, loss, *rows, settings.train, loss.plain, keep_last=loss.keep_last, pure=loss.pure)
+        return Fitted(network, history)

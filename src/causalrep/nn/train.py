@@ -10,7 +10,7 @@ from torch import Tensor, nn
 from causalrep.core.errors import DivergedError
 from causalrep.core.training import TrainSettings
 from causalrep.nn.descent import Descent
-from causalrep.nn.learners import Alone, Stack, Training
+from causalrep.nn.learners import Alone, RecordedStack, Stack, Training
 from causalrep.nn.lockstep import meet
 from causalrep.nn.rows import Batch, Loss
 
@@ -53,6 +53,7 @@ def train(
     rates: Mapping[nn.Module, float] | None = None,
     turns: Sequence[nn.Module] = (),
     noise: int = 0,
+    pure: bool = False,
 ) -> History:
     """Minimise `loss`, and keep the weights that do best on the validation rows, or else the last.
 
@@ -63,10 +64,11 @@ def train(
     The model is left in evaluation mode.
 
     Within `in_lockstep`, the seeds' models train as one stack. The losses must then read nothing that differs
-    between seeds but the model and the batch.
+    between seeds but the model and the batch. A `pure` loss also reads nothing that changes between steps but the
+    batch and the model's tensors, so a stack can record one step and replay it.
     """
     training = Training(
-        model, loss, fitting, validation, settings, criterion or loss, keep_last, stop, rates or {}, turns, noise
+        model, loss, fitting, validation, settings, criterion or loss, keep_last, stop, rates or {}, turns, noise, pure
     )
     stacked = None if stop else meet(training.kind(), training, _stacked)
     progress = stacked or _loop(Alone(training))[0]
@@ -78,7 +80,7 @@ def train(
 
 
 def _stacked(trainings: list[Training], generators: list[torch.Generator]) -> list[_Progress]:
-    return _loop(Stack(trainings, generators))
+    return _loop((RecordedStack if trainings[0].pure else Stack)(trainings, generators))
 
 
 def _loop(learner: Alone | Stack) -> list[_Progress]:

@@ -14,6 +14,14 @@ SHARPNESS = 3.0
 THINNEST = 0.01  # Bounds the loss where the mixing flattens a direction, as a dead ReLU does.
 
 
+def _determinants(matrices: Tensor) -> Tensor:
+    """At 2 × 2, the usual size, the formula is far quicker than a factorisation."""
+    if matrices.shape[-1] != 2:
+        return torch.linalg.det(matrices)
+    a, b, c, d = matrices.flatten(-2).unbind(-1)
+    return a * d - b * c
+
+
 class Unmixing(Storable):
     """z = c·W + softplus(c·U + b)·V on a chart c of x, and z | y, domain ~ N(a + s·y, diag σ²).
 
@@ -37,15 +45,16 @@ class Unmixing(Storable):
         """z, and its Jacobian as (rows, coordinates, latents)."""
         inner = chart @ self.into + self.bias
         z = chart @ self.linear + functional.softplus(inner, SHARPNESS) @ self.out
-        return z, self.linear + (self.into * torch.sigmoid(SHARPNESS * inner)[:, None]) @ self.out
+        by_unit = (self.into.T[:, :, None] * self.out[:, None]).flatten(1)
+        return z, self.linear + (torch.sigmoid(SHARPNESS * inner) @ by_unit).unflatten(1, self.linear.shape)
 
     def loss(self, batch: Batch) -> dict[str, Tensor]:
         """−log p(c | y, domain) on the surface whose planes are the batch's "tangent", less a constant."""
         z, jacobian = self.unmix(self.chart(batch["x"]))
         # The log of a signed determinant. With |det|, folding the surface in two would raise the likelihood.
-        log_volume = torch.asinh(torch.linalg.det(batch["tangent"].mT @ jacobian) / THINNEST) + math.log(THINNEST / 2)
+        log_volume = torch.asinh(_determinants(batch["tangent"].mT @ jacobian) / THINNEST) + math.log(THINNEST / 2)
         group = batch["domain"] * self.classes + batch["y"] if self.classes else batch["domain"]
-        offset, slope, log_scale = self.prior[group].unbind(1)
+        offset, slope, log_scale = self.prior.index_select(0, group).unbind(1)
         mean = offset if self.classes else offset + slope * batch["y"][:, None]
         return {
             "prior": (((z - mean) / log_scale.exp()).square() / 2 + log_scale).sum(1),
