@@ -361,7 +361,7 @@ studies:
       erm_single@1: {domain: 1}
       erm_single@2: {domain: 2}
       min_max: {}
-      irm: {candidates: [{penalty: 100}, {penalty: 10000}]}
+      irm: {candidates: [{penalty: 1}, {penalty: 100}, {penalty: 10000}]}
       f_irm_game: {predictor: {train: {batch_size: 256, learning_rate: 0.00025, cosine_decay: false}}}
       v_irm_game: {features: 64, predictor: {train: {batch_size: 256, learning_rate: 0.00025, cosine_decay: false}}}
     predictor:
@@ -412,12 +412,12 @@ studies:
     baselines:
       constant: {}
       erm: {}
-      irm: {}
+      irm: {candidates: [{penalty: 1}, {penalty: 100}]}
       dann: {}
       mmd_aae: {}
       diva: {content: 16, style: 2, alpha: 0.01}
       svae: {content: 16, style: 2, alpha: 0.01}
-      lacim: {content: 16, style: 2, alpha: 0.01, latent_search: {steps: 30, learning_rate: 0.1}}
+      lacim: {content: 16, style: 2, alpha: 0.01, latent_search: {steps: 100, learning_rate: 2.0}}
     predictor:
       network: {hidden: [128], augment: true}   # trunk: content_style_paper gives the paper's network
       train: {epochs: 8, batch_size: 128, learning_rate: 0.002}
@@ -526,7 +526,7 @@ optional:
       two_level_vae: {<<: *feature_vae, content: 128}
 
   # The content/style paper's own setting, and its search grid. It wants a GPU.
-  pacs_fine_tuned:
+  pacs_fine_tuned: &fine_tuned
     suite: photos
     input: data/features/pacs_pixels
     runs: {seeds: 3}
@@ -551,25 +551,5 @@ optional:
     evaluate: {}
 
   office_home_fine_tuned:
-    suite: photos
+    <<: *fine_tuned
     input: data/features/office_home_pixels
-    runs: {seeds: 3}
-    data: {source: images}
-    methods: [content_style_paper]
-    baselines:
-      constant: {}
-      erm: {candidates: [{}, {predictor: {train: {learning_rate: 0.05}}}, {predictor: {train: {learning_rate: 0.1}}}]}
-    predictor:
-      network: {hidden: [], trunk: features, backbone: microsoft/resnet-50, backbone_rate: 0.1, augment: true}
-      train: &office_sgd {epochs: 20, batch_size: 64, learning_rate: 0.01, weight_decay: 0.0005, optimiser: sgd}
-    identify:
-      two_level_vae: {content: 128, style: 4, style_flow: sigmoidal, train: *office_sgd}
-      candidates:
-        content_style_paper:
-          - grid:             # every combination: 48 runs. The paper settles on the first of each list
-              two_level_vae.train.learning_rate: [0.01, 0.05, 0.1]
-              two_level_vae.alpha: [0.00001, 0.0001, 0.001, 0.01]
-              two_level_vae.beta: [0.1, 0.5, 1, 5]
-    discover: {max_rows: 1000}
-    fit: {}
-    evaluate: {}
