@@ -57,7 +57,7 @@ def planted(y: pd.Series, domain: pd.Series, held_out: object, seed: int) -> pd.
 def for_boosting(x: pd.DataFrame) -> pd.DataFrame:
     """Text as scikit-learn's own categories, and a date as its day and its weekday."""
     for name in x.select_dtypes("datetime"):
-        x = x.assign(**{name: (x[name] - x[name].min()).dt.days, f"{name} weekday": x[name].dt.weekday})
+        x = x.assign(**{name: (x[name] - x[name].min()).dt.days, f"{name} weekday": x[name].dt.day_of_week})
     return x.astype(dict.fromkeys(x.select_dtypes("str"), "category"))
 
 

@@ -63,6 +63,9 @@ class Draw(NamedTuple):
     seed: int
     fold: str = ""
 
+    def __str__(self) -> str:
+        return ", ".join(filter(None, [self.point, f"seed {self.seed}", self.fold and f"testing on {self.fold}"]))
+
     @property
     def name(self) -> str:
         return ".".join(filter(None, [self.point, f"seed_{self.seed}", self.fold and f"test_{file_name(self.fold)}"]))

@@ -100,6 +100,13 @@ class Field(BaseModel):
         lacking = [np.isnan(table[:, :1])] if MISSING in self.parts else []
         return np.hstack([np.where(np.isnan(table), self.fill, table), *lacking]).astype(np.float32)
 
+    def can_read(self, values: pd.Series) -> bool:
+        try:
+            self.encode(values)
+        except DataError:
+            return False
+        return True
+
     def outside(self, values: pd.Series) -> Array:
         """Which rows hold a value beyond the training range, or a category that training never saw."""
         if self.span is None:
@@ -111,7 +118,7 @@ class Field(BaseModel):
 
 DATE_PARTS = {
     "day": lambda dates: (dates - pd.Timestamp("2000-01-01")) / pd.Timedelta(days=1),
-    "weekday": lambda dates: dates.dt.weekday,
+    "weekday": lambda dates: dates.dt.day_of_week,
     "hour": lambda dates: dates.dt.hour + dates.dt.minute / 60,
     "month": lambda dates: dates.dt.month,
 }
@@ -163,12 +170,8 @@ class Schema(BaseModel):
                 spare = set(map(str, frame)) - {other.name for other in self.fields}
                 hint = suggest(field.name, spare, listing=False) or "Add it, or fit again without it."
                 raise DataError(f"The model needs the column '{field.name}', which the new rows lack. {hint}")
-            aligned[field.name] = np.nan if name is None else frame[name]
-            if name is not None and field.name not in needed:
-                try:
-                    field.encode(frame[name])
-                except DataError:
-                    aligned[field.name] = np.nan
+            usable = name is not None and (field.name in needed or field.can_read(frame[name]))
+            aligned[field.name] = frame[name] if usable else np.nan
         return pd.DataFrame(aligned, frame.index)
 
     def encode(self, frame: pd.DataFrame) -> Array:
