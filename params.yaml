@@ -364,6 +364,15 @@ studies:
       irm: {candidates: [{penalty: 1}, {penalty: 100}, {penalty: 10000}]}
       f_irm_game: {predictor: {train: {batch_size: 256, learning_rate: 0.00025, cosine_decay: false}}}
       v_irm_game: {features: 64, predictor: {train: {batch_size: 256, learning_rate: 0.00025, cosine_decay: false}}}
+      f_irm_game@dense:       # a dense network as wide as its authors', with time for the stopping rule to fire
+        predictor:
+          network: {hidden: [390, 390], channels: [], augment: false}
+          train: {epochs: 15, batch_size: 256, learning_rate: 0.00025, cosine_decay: false}
+      v_irm_game@dense:
+        features: 390
+        predictor:
+          network: {hidden: [390, 390], channels: [], augment: false}
+          train: {epochs: 15, batch_size: 256, learning_rate: 0.00025, cosine_decay: false}
     predictor:
       network: {hidden: [128], channels: [16, 32, 64], augment: true}
       train: {epochs: 5, min_steps: 0, batch_size: 128, learning_rate: 0.002}
@@ -391,6 +400,15 @@ studies:
       irm: {candidates: [{penalty: 1}, {penalty: 100}, {penalty: 10000}]}
       f_irm_game: {predictor: {train: {batch_size: 256, learning_rate: 0.00025, cosine_decay: false}}}
       v_irm_game: {features: 64, predictor: {train: {batch_size: 256, learning_rate: 0.00025, cosine_decay: false}}}
+      f_irm_game@dense:
+        predictor:
+          network: {hidden: [390, 390], channels: [], augment: false}
+          train: {epochs: 15, batch_size: 256, learning_rate: 0.00025, cosine_decay: false}
+      v_irm_game@dense:
+        features: 390
+        predictor:
+          network: {hidden: [390, 390], channels: [], augment: false}
+          train: {epochs: 15, batch_size: 256, learning_rate: 0.00025, cosine_decay: false}
     predictor:
       network: {hidden: [128], channels: [16, 32, 64], augment: true}
       train: {epochs: 3, min_steps: 0, batch_size: 128, learning_rate: 0.002}

@@ -42,8 +42,8 @@ colored_fashion:
       - {name: ERM 1, ours: [erm_single@1], values: [[81.33, 1.35], [33.34, 8.85]]}
       - {name: ERM 2, ours: [erm_single@2], values: [[84.39, 1.89], [13.16, 0.82]]}
       - {name: Robust min-max, ours: [min_max], values: [[82.81, 0.11], [29.22, 8.56]]}
-      - {name: F-IRM game, ours: [f_irm_game], values: [[62.31, 2.35], [69.25, 5.82]]}
-      - {name: V-IRM game, ours: [v_irm_game], values: [[68.96, 0.95], [70.19, 1.47]]}
+      - {name: F-IRM game, ours: [f_irm_game, f_irm_game@dense], values: [[62.31, 2.35], [69.25, 5.82]]}
+      - {name: V-IRM game, ours: [v_irm_game, v_irm_game@dense], values: [[68.96, 0.95], [70.19, 1.47]]}
       - {name: IRM, ours: [irm, irm@oracle], values: [[75.01, 0.25], [55.25, 12.42]]}
       - {name: ICRL, ours: [icrl_paper, balanced], values: [[74.32, 0.43], [73.14, 0.56]]}
       - {name: ERM grayscale, ours: [oracle@grayscale], values: [[74.79, 0.37], [74.67, 0.48]]}
@@ -56,8 +56,8 @@ colored_mnist:
       - {name: ERM 1, ours: [erm_single@1], values: [[84.84, 0.21], [10.86, 0.52]]}
       - {name: ERM 2, ours: [erm_single@2], values: [[84.95, 0.20], [10.05, 0.23]]}
       - {name: Robust min-max, ours: [min_max], values: [[84.25, 0.43], [15.24, 2.45]]}
-      - {name: F-IRM game, ours: [f_irm_game], values: [[63.37, 1.14], [59.91, 2.69]]}
-      - {name: V-IRM game, ours: [v_irm_game], values: [[63.97, 1.03], [49.06, 3.43]]}
+      - {name: F-IRM game, ours: [f_irm_game, f_irm_game@dense], values: [[63.37, 1.14], [59.91, 2.69]]}
+      - {name: V-IRM game, ours: [v_irm_game, v_irm_game@dense], values: [[63.97, 1.03], [49.06, 3.43]]}
       - &irm {name: IRM, ours: [irm, irm@oracle], values: [[59.27, 4.39], [62.75, 9.59]]}
       - {name: ICRL, ours: [icrl_paper, balanced], values: [[70.34, 0.29], [66.21, 1.42]]}
       - {name: ERM grayscale, ours: [oracle@grayscale], values: [[71.81, 0.47], [71.36, 0.65]]}
