@@ -23,8 +23,8 @@ EVIDENCE = np.log(20)
 class _Candidate(NamedTuple):
     model: StyleStates
     history: History
+    states: Array
     held_out: float
-    bic: float
 
     @property
     def size(self) -> int:
@@ -45,12 +45,12 @@ def identify(data: Dataset, settings: ContrastSettings, seed: int) -> Identified
                 model = StyleStates(contrast, count, outputs.shape[1])
                 model.centres.copy_(torch.from_numpy(clusters.cluster_centers_))
                 states = clusters.predict(outputs)
-                candidates.append(_Candidate(model, history, _held_out_likelihood(data, states), _bic(data, states)))
+                candidates.append(_Candidate(model, history, states, _held_out_likelihood(data, states)))
     best = max(candidates, key=lambda found: found.held_out - EVIDENCE * found.size)
     if best.size > 1:
         # Few validation rows can miss a state, and merging two leaves part of the shortcut. So all rows may add some.
         finer = [each for each in candidates if each.model.contrast is best.model.contrast and each.size >= best.size]
-        best = max(finer, key=lambda found: found.bic)
+        best = max(finer, key=lambda found: _bic(data, found.states))
     notes: dict[str, float | str] = {"states": best.size, "log_likelihood_gain": best.held_out - candidates[0].held_out}
     states = apply(best.model.eval().encode, data.x, data.y, data.domain)
     return Identified(Latents(states, categorical=True, notes=notes), best.model, best.history)
@@ -59,29 +59,31 @@ def identify(data: Dataset, settings: ContrastSettings, seed: int) -> Identified
 def _train_contrast(data: Dataset, settings: ContrastSettings, grid: int) -> tuple[DomainContrast, History]:
     model = DomainContrast(data.shape, settings.max_states, len(data.classes), len(data.domains), grid)
     model.scale.fit(data.x[~data.validation])
-    counts = _counts(data.take(~data.validation), np.zeros((~data.validation).sum(), int), 1)
+    counts = _counts(data, np.zeros(len(data), int), ~data.validation)
     with torch.no_grad():  # Start from p(domain | y), so that q is not spent on a shift in the labels.
         model.table.add_(torch.from_numpy(np.log(counts)))
     return model, train(model, model.loss, *batches(data), settings.train)
 
 
-def _counts(data: Dataset, states: Array, count: int) -> Array:
-    """Rows in each (y, state, domain), plus a half."""
-    counts = np.full((len(data.classes), count, len(data.domains)), 0.5)
-    np.add.at(counts, (data.y, states, data.domain), 1)
+def _counts(data: Dataset, states: Array, rows: Array) -> Array:
+    """How many of these rows are in each (y, state, domain), plus a half."""
+    counts = np.full((len(data.classes), states.max() + 1, len(data.domains)), 0.5)
+    np.add.at(counts, (data.y[rows], states[rows], data.domain[rows]), 1)
     return counts
 
 
-def _held_out_likelihood(data: Dataset, states: Array) -> float:
-    """Σ log p(domain | state, y) over the validation rows, with p counted on the others."""
-    held = data.validation
-    counts = _counts(data.take(~held), states[~held], states.max() + 1)
+def _likelihood(data: Dataset, states: Array, counted: Array, scored: Array) -> float:
+    """Σ log p(domain | state, y) over the `scored` rows, with p from the `counted` ones."""
+    counts = _counts(data, states, counted)
     table = counts / counts.sum(2, keepdims=True)
-    return float(np.log(table[data.y[held], states[held], data.domain[held]]).sum())
+    return float(np.log(table[data.y, states, data.domain][scored]).sum())
+
+
+def _held_out_likelihood(data: Dataset, states: Array) -> float:
+    return _likelihood(data, states, ~data.validation, data.validation)
 
 
 def _bic(data: Dataset, states: Array) -> float:
-    """Σ log p(domain | state, y) over all rows, less the Bayesian information criterion's price of the table."""
-    counts = _counts(data, states, states.max() + 1)
-    table = counts / counts.sum(2, keepdims=True)
-    return float(np.log(table[data.y, states, data.domain]).sum() - table[..., 1:].size * np.log(len(data)) / 2)
+    """The likelihood of all rows, less the Bayesian information criterion's price of its table."""
+    every, free = np.ones(len(data), bool), len(data.classes) * (states.max() + 1) * (len(data.domains) - 1)
+    return float(_likelihood(data, states, every, every) - free * np.log(len(data)) / 2)

@@ -64,9 +64,10 @@ def fit_model(task: Task, method: str, values: Mapping[str, Any], seed: int) -> 
         method, why = FOR_IMAGES[kind] if task.classes else ("erm", "No method finds shortcuts to a number in images.")
         choice = f"{method}. {why}"
     fitted, causes, warnings = _fit(data, method, kind, settings, seed)
-    choice = choice or causes.choice
+    if causes.choice:
+        method, choice = "stable_columns" if causes.over == "columns" else "icrl", causes.choice
     card = Card(
-        method=choice.partition(".")[0] or method,
+        method=method,
         choice=choice,
         kind=kind,
         target=task.target,
