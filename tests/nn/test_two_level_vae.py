@@ -6,6 +6,7 @@ from causalrep.core.dataset import Dataset
 from causalrep.core.training import LatentSearchSettings, NetworkSettings, TrainSettings
 from causalrep.identify.content_style_settings import TwoLevelVAESettings
 from causalrep.identify.two_level_vae import identify, untrained
+from causalrep.nn.content_vae import ContentVAE
 from causalrep.nn.latent_search import LatentOptimised
 from causalrep.nn.paper_conv import PaperConvFeatures
 from causalrep.nn.rows import apply, batches, seeded, tensor
@@ -89,3 +90,12 @@ def test_the_papers_trunk_gives_as_many_features_as_it_declares(shape):
     with seeded(100):
         trunk = PaperConvFeatures(shape)
         assert trunk(torch.rand(2, *shape)).shape == (2, trunk.size)
+
+
+@pytest.mark.parametrize("shape", [[5], [3, 8, 8]])
+def test_the_search_follows_the_gradient_of_its_own_cost(shape):
+    with seeded(100):
+        vae = ContentVAE(shape, 2, 2, 2, hidden=[8], channels=[4], trunk="small", augment=False)
+        z, scaled = torch.randn(6, 4, requires_grad=True), torch.randn(6, *shape)
+    search = LatentOptimised(vae, 1, 1, 0.1, content_penalty=0.3, style_penalty=0.7)
+    torch.testing.assert_close(search.slope(z, scaled), torch.autograd.grad(search.cost(z, scaled).sum(), z)[0])

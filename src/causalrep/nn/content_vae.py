@@ -101,6 +101,10 @@ class ContentVAE(Storable):
         pixels = functional.binary_cross_entropy_with_logits(decoded, scaled.clamp(0, 1), reduction="none")
         return pixels.sum((1, 2, 3))
 
+    def mismatch_slope(self, decoded: Tensor, scaled: Tensor) -> Tensor:
+        """∂ mismatch / ∂ decoded, which for pixels costs far less than the mismatch itself."""
+        return decoded.sigmoid().sub_(scaled.clamp(0, 1)) if self.is_image else 2 * (decoded - scaled)
+
     def run(
         self,
         batch: Batch,

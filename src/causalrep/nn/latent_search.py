@@ -35,10 +35,9 @@ class LatentOptimised(Storable):
         scaled = self.vae.observed(x).detach()
         z = self._best_start(scaled).requires_grad_()
         optimiser = torch.optim.Adam([z], self.learning_rate)
-        with torch.enable_grad():
-            for _ in range(self.steps):
-                (z.grad,) = torch.autograd.grad(self.cost(z, scaled).sum(), z)
-                optimiser.step()
+        for _ in range(self.steps):
+            z.grad = self.slope(z, scaled)
+            optimiser.step()
         return z.detach()
 
     def content(self, x: Tensor) -> Tensor:
@@ -49,9 +48,18 @@ class LatentOptimised(Storable):
 
     def cost(self, z: Tensor, scaled: Tensor) -> Tensor:
         """The objective per row of `scaled`. z has a row for each, or one for all."""
+        return self.vae.mismatch(self.vae.decoder(z).expand_as(scaled), scaled) + self._penalty(z)
+
+    @torch.enable_grad()
+    def slope(self, z: Tensor, scaled: Tensor) -> Tensor:
+        """∂ cost / ∂ z, without the cost."""
+        decoded = self.vae.decoder(z)
+        slopes = [self.vae.mismatch_slope(decoded.detach(), scaled), z.new_ones(len(z))]
+        return torch.autograd.grad([decoded, self._penalty(z)], z, slopes)[0]
+
+    def _penalty(self, z: Tensor) -> Tensor:
         content, style = z.split(self.vae.sizes, dim=1)
-        penalty = self.penalties[0] * content.norm(dim=1) + self.penalties[1] * style.norm(dim=1)
-        return self.vae.mismatch(self.vae.decoder(z).expand_as(scaled), scaled) + penalty
+        return self.penalties[0] * content.norm(dim=1) + self.penalties[1] * style.norm(dim=1)
 
     @torch.no_grad()
     def _best_start(self, scaled: Tensor) -> Tensor:
