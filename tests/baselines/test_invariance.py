@@ -47,6 +47,13 @@ def test_the_prediction_is_the_one_that_the_weighting_of_domains_implies(lopside
     assert apply(model, lopsided.x[:1]).item() == pytest.approx(expected, abs=0.05)
 
 
+def test_a_penalty_weighs_one_until_the_warm_up_is_over_and_then_outweighs_the_risk(lopsided):
+    network = Network.around(lopsided.x, 1, NetworkSettings(hidden=[]))
+    objective, rows = vrex.RiskVariance(network, vrex.Options(penalty=50, warmup=2), 2), batches(lopsided)[0]
+    risks = [objective(rows)["risk"].item() for _ in range(4)]
+    assert np.divide(risks[0], risks) == pytest.approx([1, 1, 50, 50])
+
+
 def test_a_domain_that_is_not_there_is_refused(lopsided, budget):
     with pytest.raises(ConfigError, match="domain is 3, but there are 2"):
         erm_single.fit(lopsided, erm_single.Options(domain=3), budget(), 100)

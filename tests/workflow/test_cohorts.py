@@ -1,5 +1,6 @@
 """Seeds that train as one model end where they would have ended alone."""
 
+import inspect
 import json
 import pkgutil
 from functools import partial
@@ -28,8 +29,10 @@ STACKED = [name for name in NAMES if getattr(baselines.find(name), "STACKS", Fal
 
 @pytest.mark.parametrize("data", [{"mixing": "nonlinear", "slope": 0.2}, {"binary": True}])
 def test_every_stacking_method_learns_the_same_weights_in_a_stack_as_alone(tiny_params, run_stages, monkeypatch, data):
-    sizes, start = [], learners.Stack.__init__
-    monkeypatch.setattr(learners.Stack, "__init__", lambda self, *ask: sizes.append(len(ask[0])) or start(self, *ask))
+    sizes, losses = [], learners.RecordedStack.losses
+    monkeypatch.setattr(
+        learners.RecordedStack, "losses", lambda self: sizes.append(len(self.trainings)) or losses(self)
+    )
 
     def learned(stack):
         study = {
@@ -89,12 +92,16 @@ def test_a_recorded_function_gives_new_arguments_their_own_gradients_and_changes
     assert [replay(weights, count, torch.tensor([x]))[0].item() for x in (3.0, 5.0)] == [36, 400]
 
 
-def test_a_function_is_still_replayed_where_torchscript_is_gone(monkeypatch):
-    monkeypatch.delattr(torch.jit, "trace")
-    assert record(lambda x: (2 * x,), [torch.zeros(())])(torch.tensor(4.0)) == (8,)
+@pytest.mark.parametrize("torchscript", [True, False])
+def test_a_replay_is_one_call_of_torchscript_and_works_without_it(monkeypatch, torchscript):
+    if not torchscript:
+        monkeypatch.delattr(torch.jit, "trace")
+    replay = record(lambda x: (2 * x,), [torch.zeros(())])
+    assert replay(torch.tensor(4.0)) == (8,)
+    assert isinstance(inspect.getclosurevars(replay).nonlocals["operations"], torch.jit.ScriptModule) == torchscript
 
 
-def test_a_risk_that_counts_its_steps_in_python_is_not_recorded():
+def test_a_risk_that_counts_its_steps_in_python_is_stacked_but_not_recorded():
     class Counting(Risk):
         calls = 0
 
