@@ -35,9 +35,22 @@ def split_domains(domains: Sequence[str], test: Sequence[str]) -> tuple[list[str
     return trained, tested
 
 
+def known_first(y: Array, classes: tuple[str, ...], training: Array) -> tuple[Array, tuple[str, ...], int]:
+    """y and its classes renumbered, so that those of the `training` rows come first; and how many those are."""
+    known = np.unique(y[training])
+    order = np.concatenate([known, np.setdiff1d(range(len(classes)), known)])
+    return np.argsort(order)[y], tuple(classes[index] for index in order), len(known)
+
+
 def deal(y: Array, domain: Array, classes: tuple[str, ...], options: OwnOptions, seed: int) -> Benchmark:
-    """A benchmark whose x holds row numbers, (n, 1). `domain` holds each row's domain by name."""
+    """A benchmark whose x holds row numbers, (n, 1). `domain` holds each row's domain by name.
+
+    Its classes are the training domains'. One that only a test domain has is numbered past them.
+    """
     trained, tested = split_domains(np.unique(domain).tolist(), options.test)
+    if classes:
+        y, classes, known = known_first(y, classes, ~np.isin(domain, tested))
+        classes = classes[:known]
     rng = np.random.default_rng(seed)
 
     def sample(rows: Array) -> Sample:

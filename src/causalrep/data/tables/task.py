@@ -11,6 +11,7 @@ import pandas as pd
 from causalrep.core.dataset import Array
 from causalrep.core.errors import ConfigError, DataError
 from causalrep.core.names import find_name, key, spellings
+from causalrep.data.own import known_first
 from causalrep.data.tables.options import FileOptions, TableOptions, check_limit
 from causalrep.data.tables.reading import FILE, Roles, read_table
 from causalrep.data.tables.schema import LARGEST, as_numbers, labels
@@ -42,7 +43,7 @@ class Task:
         return replace(self, inputs=inputs, y=self.y[rows], domain=self.domain[rows])
 
     def within(self, domains: Iterable[str]) -> "Task":
-        rows = pd.Index(self.domain, object).isin(list(domains))
+        rows = self._rows(domains)
         return self if rows.all() else self.take(np.flatnonzero(rows))
 
     def split(self, test: Sequence[str]) -> tuple["Task", "Task"]:
@@ -50,10 +51,12 @@ class Task:
         trained = set(self.domains) - set(test)
         if not (self.classes and test):
             return self.within(trained), self.within(test)
-        known = np.unique(self.within(trained).y)
-        order = np.concatenate([known, np.setdiff1d(range(len(self.classes)), known)])
-        whole = replace(self, y=np.argsort(order)[self.y], classes=tuple(self.classes[index] for index in order))
-        return replace(whole.within(trained), classes=whole.classes[: len(known)]), whole.within(test)
+        y, classes, known = known_first(self.y, self.classes, self._rows(trained))
+        whole = replace(self, y=y, classes=classes)
+        return replace(whole.within(trained), classes=classes[:known]), whole.within(test)
+
+    def _rows(self, domains: Iterable[str]) -> Array:
+        return pd.Index(self.domain, object).isin(list(domains))
 
 
 def read_task(path: Path, options: TableOptions, test: Sequence[str] = ()) -> Task:
