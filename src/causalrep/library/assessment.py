@@ -47,8 +47,9 @@ def fit_and_assess(
     if len(training.y) <= MOST_ROWS:
         found = map_runs(partial(_run, training, thinned, values, seed), [*finals, *estimates], "fitting")
     else:  # No worker gets a copy of all the rows, so memory hardly grows with the cores.
-        found = map_runs(partial(_run, training, thinned, values, seed), finals, "fitting", workers=1)
-        found += map_runs(partial(_run, thinned, thinned, values, seed), estimates, "holding out")
+        # The workers go first: on a machine with a GPU, torch refuses gradients in a fork of a process that took any.
+        held = map_runs(partial(_run, thinned, thinned, values, seed), estimates, "holding out")
+        found = map_runs(partial(_run, training, thinned, values, seed), finals, "fitting", workers=1) + held
     results = dict(zip([*finals, *estimates], found, strict=True))
     model, metrics = results[finals[0]], {}
     failed = {fit.held_out: result for fit, result in results.items() if isinstance(result, str)}
