@@ -38,7 +38,11 @@ def timed(study: str, seeds: int, stack: int, workers: int) -> dict[str, float]:
 def main(study: str = "sem_nonlinear") -> None:
     sys.path.insert(0, str(ROOT))
     cores = worker_count()
-    timed(study, 2, 2, 1)  # Pays for whatever is loaded on first use.
+    # Once autograd has started with a GPU in sight, forked workers can take no gradient. Recording a stack's step
+    # makes it see one on any machine, so lone seeds go first.
+    os.environ["CUDA_VISIBLE_DEVICES"] = ""
+    for stack in (1, 2):
+        timed(study, 2, stack, 1)  # Pays for whatever is loaded on first use.
     ways = {"one after another": (1, 1), "stacked": (10, 1), f"stacked, {cores} cores": (10, cores)}
     results = {name: timed(study, 10, *way) for name, way in ways.items()}
     slowest = results["one after another"]
