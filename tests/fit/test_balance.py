@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from sklearn.metrics.cluster import contingency_matrix
 
 from causalrep.core.config import parse
 from causalrep.core.errors import DataError
@@ -16,6 +17,8 @@ from causalrep.nn.supervised import fit_network
 
 CORNERS = [np.s_[:2, :2], np.s_[:2, -2:], np.s_[-2:, :2]]
 SHAPES = [np.s_[5:7, 3:9], np.s_[3:9, 5:7], np.s_[4:8, 4:8]]
+# On so few rows about one start in twelve leaves part of the patch, and rounding decides which. So the median counts.
+SEEDS = (100, 101, 102)
 
 
 def pictures(agreements, seed, rows=1500):
@@ -38,13 +41,13 @@ def pictures(agreements, seed, rows=1500):
 
 @pytest.fixture
 def predictor(budget):
-    return budget(200, network={"channels": [8, 16]}, batch_size=128, learning_rate=0.005)
+    return budget(600, network={"channels": [8, 16]}, batch_size=128, learning_rate=0.005)
 
 
-def phases(data, predictor, names=("contrast", "style", "balanced"), **settings):
-    identified = identify(names[0], data, parse(IdentifySettings, settings), predictor, 100)
-    causes = discover(names[1], identified.latents, data, DiscoverSettings(), 100)
-    return identified, causes, fit(names[2], data, identified, causes, FitSettings(), predictor, 100)
+def phases(data, predictor, names=("contrast", "style", "balanced"), seed=100, **settings):
+    identified = identify(names[0], data, parse(IdentifySettings, settings), predictor, seed)
+    causes = discover(names[1], identified.latents, data, DiscoverSettings(), seed)
+    return identified, causes, fit(names[2], data, identified, causes, FitSettings(), predictor, seed)
 
 
 def accuracy(fitted, agreement):
@@ -52,12 +55,19 @@ def accuracy(fitted, agreement):
     return (apply(fitted.model, x).argmax(1) == y).mean()
 
 
+def purity(states, x):
+    """The share of rows whose patch lies in the corner that is commonest in their state."""
+    corners = np.argmax([x[:, 0][:, *corner].mean((1, 2)) for corner in CORNERS], axis=0)
+    return contingency_matrix(states[:, 0], corners).max(1).sum() / len(x)
+
+
 def test_a_corner_patch_over_three_classes_and_three_domains_is_found_and_removed(table, predictor):
     data = table(*pictures([0.98, 0.9, 0.75], 100))
-    identified, causes, fitted = phases(data, predictor)
-    assert identified.latents.notes["states"] == 3
-    assert causes.kept == []
-    assert accuracy(fitted, 0.05) > 0.76
+    runs = [phases(data, predictor, seed=seed) for seed in SEEDS]
+    assert min(identified.latents.notes["states"] for identified, _, _ in runs) == 3
+    assert np.median([purity(identified.latents.z, data.x) for identified, _, _ in runs]) > 0.9
+    assert all(causes.kept == [] for _, causes, _ in runs)
+    assert np.median([accuracy(fitted, 0.05) for _, _, fitted in runs]) > 0.76
     assert accuracy(fit_network(data, predictor, 100), 0.05) < 0.35
 
 
@@ -70,8 +80,9 @@ def test_with_no_shortcut_it_says_so_and_is_within_a_point_of_erm(table, predict
 
 def test_the_anchored_content_style_model_removes_the_patch_too(table, predictor):
     data = table(*pictures([0.98, 0.9, 0.75], 100))
-    *_, fitted = phases(data, predictor, ("content_style", "content", "adopt"), two_level_vae={"content": 4})
-    assert accuracy(fitted, 0.05) > 0.72
+    names = ("content_style", "content", "adopt")
+    runs = [phases(data, predictor, names, seed, two_level_vae={"content": 4}) for seed in SEEDS]
+    assert np.median([accuracy(fitted, 0.05) for _, _, fitted in runs]) > 0.72
 
 
 def test_a_real_target_is_refused(structural, predictor):
