@@ -53,8 +53,10 @@ def test_a_linear_mixing_into_more_columns_gets_a_linear_exact_encoder():
 
 
 def test_ten_noisy_columns_give_back_most_of_content_and_style():
+    """Some starts chart x badly. The validation loss tells which, as the docs advise."""
     data, x, z = simulate(rows=500, observed=10, noise=0.05)
-    result = identify(data, ContentStyleSettings(depths=[4], restarts=16, steps=500), SEED)
+    settings = ContentStyleSettings(depths=[4], restarts=16, steps=500)
+    result = min((identify(data, settings, SEED + start) for start in range(3)), key=lambda found: found.history.best)
     assert result.latents.notes["encoder"] == "noisy"
     assert min(recovery(apply(result.model.encode, x), z)) > 0.85
 
