@@ -70,7 +70,10 @@ class Jitter(nn.Module):
         sin = (1 + MAX_ZOOM * zoom) * torch.sin(MAX_ANGLE * angle)
         entries = [cos, -sin, MAX_SHIFT * right, sin, cos, MAX_SHIFT * down]
         maps = torch.stack(entries, 1).view(-1, 2, 3)
-        grid = functional.affine_grid(maps, list(x.shape), align_corners=False)
+        # The grid of `affine_grid` for every map, in one matrix product instead of one per image.
+        pixels = functional.affine_grid(torch.eye(3)[None, :2], [1, *x.shape[1:]], False)
+        points = functional.pad(pixels.view(-1, 2), (0, 1), value=1.0)
+        grid = (maps @ points.T).view(-1, 2, *x.shape[2:]).permute(0, 2, 3, 1)
         return functional.grid_sample(x, grid, padding_mode="border", align_corners=False)
 
 
@@ -92,4 +95,10 @@ class ConvFeatures(nn.Module):
         self.size = depth * height * width
 
     def forward(self, x: Tensor) -> Tensor:
-        return self.layers(x.contiguous(memory_format=torch.channels_last)).flatten(1)
+        if not self.layers:
+            return x.flatten(1)
+        # Convolutions are quicker with the channels last, but the first, narrow group norm is not.
+        # The layout changes before a ReLU, whose gradient is slow when it must mix the two.
+        first = self.layers[:2](x.contiguous())
+        last = self.layers[2:-1](first.contiguous(memory_format=torch.channels_last))
+        return last.flatten(1).relu()
