@@ -12,12 +12,11 @@ from causalrep.core.dataset import Array, Dataset
 from causalrep.core.errors import ConfigError
 from causalrep.core.predictors import ArrayModel
 from causalrep.core.results import Fitted, validation_error
+from causalrep.core.scores import as_logits
 from causalrep.core.suits import VECTORS
 from causalrep.core.training import PredictorSettings
 
 SUITS = VECTORS
-
-LEAST_PROBABILITY = 1e-12
 
 
 class CatBoost(ArrayModel, name="catboost"):
@@ -31,11 +30,11 @@ class CatBoost(ArrayModel, name="catboost"):
     def predict(self, x: Array) -> Array:
         if not self.classes:
             return self.model.predict(x, thread_count=1)[:, None]
-        probabilities = np.full((len(x), self.classes), LEAST_PROBABILITY)
-        probabilities[:, self.seen] += self.model.predict(
+        probabilities = np.zeros((len(x), self.classes))
+        probabilities[:, self.seen] = self.model.predict(
             x, prediction_type="Probability", thread_count=1
         )
-        return np.log(probabilities)
+        return as_logits(probabilities)
 
     def transform(self, x: Array) -> Array:
         return x

@@ -8,6 +8,7 @@ from sklearn.linear_model import LogisticRegression, Ridge
 
 from causalrep.core.config import Settings
 from causalrep.core.dataset import Dataset
+from causalrep.core.folds import refitted
 from causalrep.core.predictors import ArrayModel, fit_constant
 from causalrep.core.results import Fitted, validation_error
 from causalrep.core.scaling import centre_and_spread
@@ -24,9 +25,9 @@ ABSENT_CLASS = -30.0  # The logit of a class that no row has.
 
 def fit(data: Dataset, options: Settings, predictor: PredictorSettings, seed: int) -> Fitted:
     """The columns are standardised, and have scikit-learn's default ridge penalty."""
-    data = data.sample(max(MOST_CELLS // data.shape[0], FEWEST_ROWS), seed)
-    error = validation_error(Fitted(_regress(data.take(~data.validation))), data)
-    return Fitted(_regress(data), validation_error=error)
+    sample = data.sample(max(MOST_CELLS // data.shape[0], FEWEST_ROWS), seed)
+    error = validation_error(Fitted(_regress(sample.take(~sample.validation))), sample)
+    return Fitted(_regress(sample), validation_error=error, held_out=refitted(_regress, data, seed))
 
 
 def _regress(data: Dataset) -> ArrayModel:

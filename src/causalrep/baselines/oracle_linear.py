@@ -14,4 +14,4 @@ SUITS = VECTORS
 
 
 def fit(data: Dataset, options: Settings, predictor: PredictorSettings, seed: int) -> Fitted:
-    return fit_blind(data, np.empty((data.shape[0], 0)), seed)[0]
+    return fit_blind(data, np.empty((data.shape[0], 0)), seed)

@@ -7,12 +7,12 @@ import numpy as np
 from scipy.optimize import nnls
 
 from causalrep.blend import learners
-from causalrep.blend.folds import site_folds
 from causalrep.blend.inputs import Inputs, Table
 from causalrep.blend.learners import Trial, Tuned
 from causalrep.blend.model import Blend, as_outputs, expected
 from causalrep.blend.rotation import Rotated
 from causalrep.core.dataset import Array, Dataset
+from causalrep.core.folds import Fold, site_folds
 from causalrep.core.predictors import SelectedColumns, fit_constant
 from causalrep.core.results import SITE_ERROR, Fitted, validation_error
 from causalrep.trees.boosting import inputs_of
@@ -34,8 +34,10 @@ def fit_blend(data: Dataset, names: Sequence[str], seed: int) -> Fitted:
     layout = Inputs.of(data, names)
     table = layout.table(data)
     most = min(CHOOSING_ROWS, CHOOSING_CELLS // (len(layout.columns) + len(layout.categories)))
-    sample = table.take(np.sort(np.random.default_rng(seed).permutation(len(data))[:most]))
-    trial = _trial(layout, sample, seed)
+    sampled = np.sort(np.random.default_rng(seed).permutation(len(data))[:most])
+    sample = table.take(sampled)
+    folds = site_folds(sample.data, seed)
+    trial = _trial(layout, sample, folds.folds, seed)
     tuned = _tuned(trial, with_kernels=len(data) <= MOST_KERNEL_ROWS)
     weights = _weights(trial, tuned)
 
@@ -44,23 +46,24 @@ def fit_blend(data: Dataset, names: Sequence[str], seed: int) -> Fitted:
         fitted = {name: tuned[name].fit(x, rows.data) for name in weights}
         return Blend(inputs, fitted, list(weights.values()), shown)
 
-    held_out = sum(weight * expected(tuned[name].held_out) for name, weight in weights.items())
+    blended = sum(weight * expected(tuned[name].held_out) for name, weight in weights.items())
+    held_out = as_outputs(np.asarray(blended))
     before_validation = fit_on(sample.take(~sample.data.validation))
     checked = data.take(np.flatnonzero(data.validation)[:CHOOSING_ROWS])
     return Fitted(
         fit_on(table),
         notes={
             "learners": ", ".join(f"{name} {weight:.0%}" for name, weight in weights.items()),
-            SITE_ERROR: trial.error(as_outputs(np.asarray(held_out))),
+            SITE_ERROR: trial.error(held_out),
         },
         validation_error=validation_error(Fitted(before_validation), checked),
         before_validation=before_validation,
+        held_out=folds.held_out(sampled, held_out),
     )
 
 
-def _trial(layout: Inputs, table: Table, seed: int) -> Trial:
+def _trial(layout: Inputs, table: Table, folds: list[Fold], seed: int) -> Trial:
     """Encode each fold's rows with no help from them, so that a category cannot name their site."""
-    folds = site_folds(table.data, seed).folds
     learned, x = layout.learn(table, seed)
     for train, test in folds if layout.categories else ():
         effects = layout.learn(table.take(train), seed)[0].read(table.values, table.codes)

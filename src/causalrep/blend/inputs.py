@@ -7,8 +7,8 @@ from typing import Self
 import numpy as np
 
 from causalrep.blend.arrays import ArrayFields
-from causalrep.blend.folds import random_parts
 from causalrep.core.dataset import Array, Dataset
+from causalrep.core.folds import random_parts
 from causalrep.trees.boosting import inputs_of
 from causalrep.trees.ensemble import with_missing
 

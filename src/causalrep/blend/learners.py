@@ -6,10 +6,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from causalrep.blend.folds import Fold
 from causalrep.blend.linear import Whitened, affordable, choose_penalty, whitened
 from causalrep.blend.smooth import Bumps, Filled
 from causalrep.core.dataset import Array, Dataset
+from causalrep.core.folds import Fold
 from causalrep.core.predictors import Chain, fit_constant
 from causalrep.core.scores import row_briers
 from causalrep.core.stored import Stored

@@ -7,8 +7,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy.linalg import null_space
 
-from causalrep.blend.folds import Fold
 from causalrep.core.dataset import Array, Dataset
+from causalrep.core.folds import Fold
 from causalrep.core.linear import logistic_regression, principal_components
 from causalrep.core.scores import row_briers
 from causalrep.core.shortcut import LinearMap

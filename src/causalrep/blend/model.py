@@ -8,11 +8,11 @@ from scipy.special import softmax
 from causalrep.blend.inputs import Inputs
 from causalrep.core.dataset import Array
 from causalrep.core.predictors import Chain
+from causalrep.core.scores import as_logits
 from causalrep.core.stored import Stored
 
 BLOCK_CELLS = 2_000_000
 FEWEST_COLUMNS = 300  # A block's rows are counted as if they had this many, as bumps do.
-LEAST_PROBABILITY = 1e-12
 
 
 class Blend(Chain, name="blend"):
@@ -54,4 +54,4 @@ def expected(outputs: Array) -> Array:
 
 def as_outputs(values: Array) -> Array:
     """Undo `expected`."""
-    return np.log(np.maximum(values, LEAST_PROBABILITY)) if values.shape[1] > 1 else values
+    return as_logits(values) if values.shape[1] > 1 else values

@@ -1,15 +1,20 @@
 """Folds of whole sites, and what stands in for them where a site cannot be held out."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 
 from causalrep.core.dataset import Array, Dataset
+from causalrep.core.results import HeldOutputs
+from causalrep.core.stored import Stored
 
 FOLDS = 3
 # A site is held out only if this share of the rows, and this many, are left to train on.
 LEAST_SHARE_LEFT = 0.15
 FEWEST_ROWS_LEFT = 10
+MOST_REFITTED_ROWS = 10_000
+MOST_REFITTED_CELLS = 2_000_000
 
 
 class Fold(NamedTuple):
@@ -27,6 +32,13 @@ class Folds(NamedTuple):
 
     folds: list[Fold]
     is_new_site: Array
+
+    def held_out(self, rows: Array, outputs: Array) -> HeldOutputs | None:
+        """Keep the outputs that some fold predicted. `rows` numbers them in the training data."""
+        if not self.folds:
+            return None
+        predicted = np.sort(np.concatenate([fold.test for fold in self.folds]))
+        return HeldOutputs(rows[predicted], outputs[predicted], self.is_new_site[predicted])
 
 
 def site_folds(data: Dataset, seed: int) -> Folds:
@@ -60,6 +72,18 @@ def site_folds(data: Dataset, seed: int) -> Folds:
         if is_train.any():
             folds.append(Fold(np.flatnonzero(is_train), np.flatnonzero(is_test)))
     return Folds(folds, is_new_site)
+
+
+def refitted(fit: Callable[[Dataset], Stored], data: Dataset, seed: int) -> HeldOutputs | None:
+    """Predict a sample of the rows, each by a `fit` that lacks its site."""
+    most = min(MOST_REFITTED_ROWS, MOST_REFITTED_CELLS // data.shape[0])
+    rows = np.sort(np.random.default_rng(seed).permutation(len(data))[:most])
+    sample = data.take(rows)
+    folds = site_folds(sample, seed)
+    outputs = np.zeros((len(rows), data.outputs))
+    for train, test in folds.folds:
+        outputs[test] = fit(sample.take(train)).predict(sample.x[test])
+    return folds.held_out(rows, outputs)
 
 
 def random_parts(rows: int, cluster: Array | None, parts: int, seed: int) -> Array:

@@ -3,7 +3,6 @@
 from typing import NamedTuple
 
 import numpy as np
-from scipy import sparse
 from scipy.optimize import minimize
 from sklearn.utils.extmath import randomized_svd
 
@@ -93,10 +92,3 @@ def logistic_regression(
     limits = {"maxiter": steps, "gtol": 1e-5}
     found = minimize(loss, first.ravel(), jac=True, method="L-BFGS-B", options=limits)
     return found.x.reshape(shape)
-
-
-def group_means(values: Array, group: Array, weights: Array) -> Array:
-    """Return the weighted mean of each column in each group, and 0 for a group with no rows."""
-    shares = weights / np.bincount(group, weights)[group]
-    averaging = sparse.csr_array((shares.astype(values.dtype), (group, np.arange(len(group)))))
-    return averaging @ values

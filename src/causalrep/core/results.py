@@ -1,8 +1,8 @@
 """What the phases that train return."""
 
 import math
-from dataclasses import dataclass, field
-from typing import Any
+from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -60,6 +60,17 @@ class Identified:
     weights: Array | None = None
 
 
+class HeldOutputs(NamedTuple):
+    """A predictor's `outputs` for some `rows` of the training data, from fits that lacked them.
+
+    `is_new_site` marks those whose fit lacked their whole site.
+    """
+
+    rows: Array
+    outputs: Array
+    is_new_site: Array
+
+
 @dataclass(frozen=True)
 class Fitted:
     """What a fitter or a baseline returns.
@@ -87,6 +98,9 @@ class Fitted:
         What `model` was made blind to, if a shortcut was removed.
     before_validation : Stored, optional
         Set by a model that was fitted on the validation rows too: the same, fitted without them.
+    held_out : HeldOutputs, optional
+        Outputs at held-out sites, which intervals and adaptation rest on. Without them, the
+        validation rows stand in.
 
     Examples
     --------
@@ -105,14 +119,38 @@ class Fitted:
     stable: Any = None
     shortcut: Shortcut | None = None
     before_validation: Any = None
+    held_out: HeldOutputs | None = None
 
 
 def validation_error(fitted: Fitted, data: Dataset) -> float:
     """Return the share of wrong classes, or the mean squared error, weighted as in training."""
     if fitted.validation_error is not None:
         return fitted.validation_error
-    held = data.weighted(fitted.weights).take(data.validation)
-    return float(np.average(row_errors(fitted.model.predict(held.x), held.y), weights=held.weights))
+    return _error(validation_outputs(fitted.model, data), data.weighted(fitted.weights))
+
+
+def validation_outputs(model: Any, data: Dataset) -> HeldOutputs:
+    """Predict the validation rows, by a model that was not fitted on them."""
+    rows = np.flatnonzero(data.validation)
+    return HeldOutputs(rows, model.predict(data.x[rows]), np.zeros(len(rows), bool))
+
+
+def validated(fitted: Fitted, data: Dataset) -> Fitted:
+    """Fill in the validation error and the held-out outputs, where the fitter left them open."""
+    held_out = fitted.held_out
+    error = fitted.validation_error
+    if error is None:
+        outputs = validation_outputs(fitted.model, data)
+        error = _error(outputs, data.weighted(fitted.weights))
+        held_out = held_out or outputs
+    elif held_out is None and fitted.before_validation is not None:
+        held_out = validation_outputs(fitted.before_validation, data)
+    return replace(fitted, validation_error=error, held_out=held_out)
+
+
+def _error(held_out: HeldOutputs, data: Dataset) -> float:
+    held = data.without_x().take(held_out.rows)
+    return float(np.average(row_errors(held_out.outputs, held.y), weights=held.weights))
 
 
 @dataclass(frozen=True)

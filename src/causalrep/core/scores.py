@@ -6,6 +6,13 @@ from scipy.special import log_softmax, softmax
 from causalrep.core.dataset import Array
 from causalrep.core.errors import DivergedError
 
+LEAST_PROBABILITY = 1e-12
+
+
+def as_logits(probabilities: Array) -> Array:
+    """Return the logarithms. That of an impossible class stays finite."""
+    return np.log(np.maximum(probabilities, LEAST_PROBABILITY))
+
 
 def row_errors(outputs: Array, y: Array) -> Array:
     """Return each row's squared error if y is real, and else 1 for a wrong class and 0 if right."""

@@ -1,6 +1,7 @@
 """A built data set on disk. Each domain, and the truth about it, is a file apart.
 
-meta.json                  names of classes and domains, and what x is
+meta.json                  names of classes and training domains, and what x is
+tests.json                 names of the test domains, apart, so that other ones retrain nothing
 reading.json               how x was made of the user's files, for a model's card
 train/0.npz …              x, y and the validation mark: all that a method is handed
 holdout/0.npz, test/0.npz  x and y, for evaluation
@@ -56,13 +57,15 @@ def write_benchmark(benchmark: Benchmark, validation: float, seed: int, folder: 
         "content": benchmark.content,
         "features": benchmark.features,
         "shortcut_states": benchmark.shortcut_states,
-        **{part: list(samples) for part, samples in parts.items()},
+        "train": list(benchmark.train),
+        "holdout": list(benchmark.holdout),
         "pixels": pixels and Path(os.path.relpath(pixels, destination(folder))).as_posix(),
         # The pixels lie elsewhere, and this folder must change whenever they do.
         "pixel_digest": pixels and sha256(pixels),
         "warnings": benchmark.warnings,
     }
     write_json(folder / "meta.json", meta)
+    write_json(folder / "tests.json", list(benchmark.test))
     write_json(folder / "reading.json", benchmark.reading)
 
 
@@ -74,6 +77,12 @@ def folder_without(folder: Path, domain: str) -> Path:
 def domain_names(folder: Path) -> list[str]:
     """List the training domains."""
     return read_json(folder / "meta.json")["train"]
+
+
+def unseen_names(folder: Path) -> list[str]:
+    """List the test domains. Format 1 has them in meta.json."""
+    meta = read_json(folder / "meta.json")
+    return meta["test"] if "test" in meta else read_json(folder / "tests.json")
 
 
 def has_pixels(folder: Path) -> bool:
@@ -160,10 +169,11 @@ def load_unseen(folder: Path) -> Unseen:
 
     held, domain = _joined([read("holdout", index) for index in range(len(meta["holdout"]))])
     grid = folder / "truth" / "grid.npz"
+    tests = unseen_names(folder)
     return Unseen(
         holdout=sample(held),
         domain=domain,
-        test={name: sample(read("test", index)) for index, name in enumerate(meta["test"])},
+        test={name: sample(read("test", index)) for index, name in enumerate(tests)},
         classes=tuple(meta["classes"]),
         content=meta["content"],
         grid=read_arrays(grid)["x"] if grid.exists() else None,

@@ -10,7 +10,7 @@ from PIL import Image
 from pydantic import BaseModel
 
 from causalrep.core.dataset import Array, Dataset
-from causalrep.core.pixels import SMALL_SIDE
+from causalrep.core.images import has_large_images
 
 THUMBNAIL_SIDE = 80
 ACROSS = 10  # Examples side by side, shared among the classes.
@@ -76,7 +76,7 @@ def gallery(
         for side in sides
     ]
     wanted = np.concatenate([rows for cells in picked for rows in cells])
-    is_small = data.is_image and max(data.shape[1:]) <= SMALL_SIDE
+    is_small = data.is_image and not has_large_images(data)
     images = (
         list(np.asarray(data.x[wanted])) if data.is_image else photos and photos(data.x[wanted])
     )

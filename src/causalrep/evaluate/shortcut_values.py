@@ -3,6 +3,7 @@
 import numpy as np
 
 from causalrep.core.dataset import UNKNOWN_STATE, Array, Dataset
+from causalrep.core.groups import cells, off_means
 from causalrep.core.scaling import standardise
 from causalrep.core.shortcut import Shortcut
 
@@ -38,19 +39,6 @@ def row_weights(data: Dataset) -> Array:
     return np.ones(len(data)) if data.weights is None else data.weights.astype(np.float64)
 
 
-def group_means(values: Array, group: Array, weights: Array, groups: int) -> Array:
-    """Return each group's weighted mean of `values`, (groups, k). An empty group has NaN."""
-    sums = [np.bincount(group, weights * column, groups) for column in values.T]
-    totals = np.bincount(group, weights, groups)
-    return np.column_stack(sums) / np.where(totals > 0, totals, np.nan)[:, None]
-
-
-def off_means(values: Array, group: Array, weights: Array) -> Array:
-    """Return `values` less the weighted mean of each row's group."""
-    names, group = np.unique(group, return_inverse=True)
-    return values - group_means(values, group, weights, len(names))[group]
-
-
 def within_domains(values: Array, data: Dataset, weights: Array) -> tuple[Array, int]:
     """Return `values` less their mean given the target and the domain, and the parameters spent.
 
@@ -58,8 +46,8 @@ def within_domains(values: Array, data: Dataset, weights: Array) -> tuple[Array,
     leave a bend in both the prediction and the shortcut, and the two would seem to go together.
     """
     if data.classes:
-        cell = data.domain * len(data.classes) + data.y
-        return off_means(values, cell, weights), len(np.unique(cell))
+        cell = cells(data.domain, data.y)
+        return off_means(values, cell, weights), int(cell.max()) + 1
     # Domains that are too small for a curve of their own share this one.
     residuals, spent = _off_basis(values, _curves(data.y), weights)
     for domain in np.unique(data.domain):

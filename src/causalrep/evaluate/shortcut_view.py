@@ -9,15 +9,11 @@ import numpy as np
 from pydantic import BaseModel
 
 from causalrep.core.dataset import MISSING, Array, Column, Dataset
+from causalrep.core.groups import group_means
 from causalrep.core.scaling import standardise
 from causalrep.core.shortcut import Shortcut, ShortcutKind
 from causalrep.evaluate.shortcut_gallery import GalleryRow, Photos, Side, gallery
-from causalrep.evaluate.shortcut_values import (
-    group_means,
-    read_shortcut,
-    row_weights,
-    within_domains,
-)
+from causalrep.evaluate.shortcut_values import read_shortcut, row_weights, within_domains
 
 MOST_ROWS = 10_000
 MOST_SIGNALS = {"states": 6, "directions": 3, "columns": 3}
@@ -121,7 +117,8 @@ def view_shortcut(
     cell = np.ravel_multi_index((data.domain, group), shape)
 
     def cell_means(of: Array) -> Array:
-        return group_means(of, cell, weights, shape[0] * shape[1]).reshape(*shape, -1)
+        means = group_means(of, cell, weights, shape[0] * shape[1]).reshape(*shape, -1)
+        return np.where(cell_sums(weights)[:, :, None] > 0, means, np.nan)
 
     def cell_sums(of: Array | None) -> Array:
         return np.bincount(cell, of, shape[0] * shape[1]).reshape(shape)

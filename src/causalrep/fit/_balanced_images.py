@@ -7,8 +7,8 @@ import numpy as np
 
 from causalrep.core.balancing import Balance
 from causalrep.core.dataset import Array, Dataset
-from causalrep.core.linear import group_means
-from causalrep.core.pixels import SMALL_SIDE
+from causalrep.core.groups import off_means
+from causalrep.core.images import has_large_images
 from causalrep.core.results import Fitted
 from causalrep.core.states import Blanked, blank, state_means, strata
 from causalrep.core.training import PredictorSettings
@@ -39,7 +39,7 @@ def fit_images(
 
 def mark_of(data: Dataset, states: Array, seed: int) -> list[int]:
     """List the pixels that hold the whole of the state, if they are a small part of the image."""
-    if max(data.shape[1:]) > SMALL_SIDE:
+    if has_large_images(data):
         return []
     rows = np.random.default_rng(seed).permutation(len(data))[: MOST_CELLS // math.prod(data.shape)]
     x = np.asarray(data.x[rows], np.float32).reshape(len(rows), -1)
@@ -47,11 +47,10 @@ def mark_of(data: Dataset, states: Array, seed: int) -> list[int]:
     _, states = np.unique(states[rows], return_inverse=True)
     count = states.max() + 1
     moves = state_means(x, states, y, count)
-    noise = x - moves[states].astype(np.float32)
-    noise -= group_means(noise, y, np.ones(len(y)))[y]
+    noise = off_means(x - moves[states].astype(np.float32), y)
     # Only the rows whose state is unusual for their class tell a state's move from the class's.
     members = np.eye(count)[states]
-    telling_rows = np.square(members - group_means(members, y, np.ones(len(y)))[y]).sum(0).min()
+    telling_rows = np.square(off_means(members, y)).sum(0).min()
     differences = np.ptp(moves, axis=0)
     is_marked = differences * np.sqrt(telling_rows) > LEAST_Z * noise.std(0)
     is_marked &= differences > LEAST_SHARE_OF_LARGEST * differences.max()

@@ -25,18 +25,19 @@ def fit_vectors(data: Dataset, states: Array, reader: Stored, seed: int) -> Fitt
     count = reader.transform(data.x[:1]).shape[1]
     patterns = state_means(data.x, states, strata(data), count).T
     axes, lengths, _ = np.linalg.svd(patterns, full_matrices=False)
-    fitted, held_out = fit_blind(data, axes[:, lengths > 1e-5 * lengths[0]], seed)
-    if not data.classes:
+    fitted = fit_blind(data, axes[:, lengths > 1e-5 * lengths[0]], seed)
+    if not data.classes or fitted.held_out is None:
         return fitted
-    known = np.flatnonzero(~np.isnan(held_out[:, 0]))
+    known, outputs, _ = fitted.held_out
     read = reader.transform(data.x[known]).argmax(1)
     if np.mean(read == states[known]) < LEAST_READ:
         return fitted
-    offsets = _offsets(held_out[known], data.without_x().take(known), read, count)
+    offsets = _offsets(outputs, data.without_x().take(known), read, count)
     return replace(
         fitted,
         model=OffsetByState(reader, fitted.model, offsets.tolist()),
         before_validation=OffsetByState(reader, fitted.before_validation, offsets.tolist()),
+        held_out=fitted.held_out._replace(outputs=outputs + offsets[read]),
     )
 
 

@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
@@ -13,14 +14,14 @@ from sklearn.utils.validation import has_fit_parameter
 from causalrep.core.config import Settings
 from causalrep.core.dataset import Array, Dataset
 from causalrep.core.errors import ConfigError
+from causalrep.core.folds import refitted
 from causalrep.core.plugins import import_object
 from causalrep.core.predictors import ArrayModel, Chain
-from causalrep.core.results import Fitted, validation_error
+from causalrep.core.results import Fitted, validated
+from causalrep.core.scores import as_logits
 from causalrep.core.stored import Stored
 from causalrep.core.suits import Target
 from causalrep.fit.packing import pack, unpack
-
-LEAST_PROBABILITY = 1e-12  # Keeps the logit of an impossible class finite.
 
 
 class EstimatorSettings(Settings):
@@ -57,7 +58,7 @@ class FittedEstimator(ArrayModel, name="estimator"):
             probabilities[:, self.estimator.classes_] = self.estimator.predict_proba(x)
         else:
             probabilities[np.arange(len(x)), self.estimator.predict(x)] = 1.0
-        return np.log(np.maximum(probabilities, LEAST_PROBABILITY))
+        return as_logits(probabilities)
 
     def arrays(self) -> dict[str, Array]:
         return {"skops": np.frombuffer(pack(self.estimator), np.uint8)}
@@ -82,22 +83,27 @@ def fit_estimator(estimator: Any, reader: Stored, data: Dataset, seed: int) -> F
     Its validation error comes from a first fit without the validation rows.
     """
     check_estimator(estimator, "classes" if data.classes else "quantity")
-    weights = data.weights
-    if weights is not None and not has_fit_parameter(estimator, "sample_weight"):
+    if data.weights is not None and not has_fit_parameter(estimator, "sample_weight"):
         raise ConfigError(f"The rows have weights, but {estimator!r} takes no sample_weight.")
     inputs = replace(data, x=reader.transform(data.x).astype(np.float64), columns=())
 
-    def fit_on(rows: Array) -> FittedEstimator:
+    def fit_on(rows: Dataset) -> FittedEstimator:
         head = FittedEstimator(inputs.shape[0], len(data.classes))
-        extra = {} if weights is None else {"sample_weight": weights[rows]}
-        head.estimator = _seeded(estimator, seed).fit(inputs.x[rows], data.y[rows], **extra)
+        extra = {} if rows.weights is None else {"sample_weight": rows.weights}
+        head.estimator = _seeded(estimator, seed).fit(rows.x, rows.y, **extra)
         return head
 
     with warnings.catch_warnings(action="ignore"):  # The final fit gives them again.
-        error = validation_error(Fitted(fit_on(~data.validation)), inputs)
-    model = Chain(reader, fit_on(np.ones(len(data), bool)))
-    notes: dict[str, float | str] = {"estimator": " ".join(repr(estimator).split())}
-    return Fitted(model, notes=notes, validation_error=error)
+        first = validated(Fitted(fit_on(inputs.take(~data.validation))), inputs)
+        # A fold may have too few rows or classes for it. The validation rows then stand in.
+        with suppress(ValueError):
+            first = replace(first, held_out=refitted(fit_on, inputs, seed) or first.held_out)
+    return replace(
+        first,
+        model=Chain(reader, fit_on(inputs)),
+        before_validation=Chain(reader, first.model),
+        notes={"estimator": " ".join(repr(estimator).split())},
+    )
 
 
 def _seeded(estimator: Any, seed: int) -> Any:

@@ -8,8 +8,8 @@ from causalrep.core import states as keys
 from causalrep.core.config import Settings
 from causalrep.core.dataset import UNKNOWN_STATE, Dataset
 from causalrep.core.errors import DataError
+from causalrep.core.images import has_large_images
 from causalrep.core.latents import Latents
-from causalrep.core.pixels import SMALL_SIDE
 from causalrep.core.results import Identified
 from causalrep.core.states import LinearStates, strata
 from causalrep.core.training import PredictorSettings
@@ -29,7 +29,7 @@ def identify(
     if len(np.unique(data.shortcut[is_known])) < 2:
         raise DataError("The shortcut has one value in all training rows, so nothing is to remove.")
     count = len(data.shortcut_states)
-    if data.is_image and max(data.shape[1:]) > SMALL_SIDE:
+    if has_large_images(data):
         reader = LinearStates(math.prod(data.shape), count)
         reader.bias[:] = np.log(np.bincount(data.shortcut[is_known], minlength=count) + 0.5)
     else:

@@ -1,11 +1,13 @@
 """Plain gradient boosting on some of a table's columns."""
 
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from causalrep.core.dataset import MISSING, Dataset
+from causalrep.core.folds import refitted
 from causalrep.core.predictors import ArrayModel, fit_constant
 from causalrep.core.results import Fitted
 from causalrep.core.scores import row_errors, row_losses
@@ -29,7 +31,9 @@ CHOOSING_ROWS = 50_000
 def fit_boosting(data: Dataset, names: Sequence[str], seed: int) -> Fitted:
     """Choose the trees' shape on the validation rows, and then fit on all rows."""
     shape, error = try_boosting(data, names, seed)
-    return Fitted(boost(data, names, seed, shape), notes={"trees": shape}, validation_error=error)
+    fit = partial(boost, names=names, seed=seed, shape=shape)
+    held_out = refitted(fit, data, seed)
+    return Fitted(fit(data), notes={"trees": shape}, validation_error=error, held_out=held_out)
 
 
 def try_boosting(

@@ -11,9 +11,8 @@ from causalrep.core.structures import SHORTCUT
 from causalrep.discover.settings import DiscoverSettings
 from causalrep.discover.subspace import MEANS_MOVE, SLOPES_DIFFER, TEST
 from causalrep.discover.wording import could_miss
-from causalrep.methods import METHODS, find_method
-from causalrep.workflow import phases
-from causalrep.workflow.run import MethodSettings, finish_method
+from causalrep.methods import METHODS
+from causalrep.workflow.run import MethodSettings, finish_method, start_method
 
 BALANCED = "balanced"
 SUBSPACE = "subspace"
@@ -60,15 +59,7 @@ class Search:
     def examine(self, name: str) -> tuple[Identified, Causes]:
         """Run a method's first two phases."""
         if name not in self.found:
-            method = find_method(name)
-            settings = self.settings
-            identified = phases.identify(
-                method.identify, self.data, settings.identify, settings.predictor, self.seed
-            )
-            causes = phases.discover(
-                method.discover, identified.latents, self.data, settings.discover, self.seed
-            )
-            self.found[name] = (identified, causes)
+            self.found[name] = start_method(name, self.data, self.settings, self.seed)
         return self.found[name]
 
     def finish(self, name: str) -> Outcome:
@@ -127,7 +118,7 @@ class Search:
     def is_very_unstable(self) -> bool:
         """Whether it is as unstable as a column that would be dropped.
 
-        Cutting a quantity into classes weakens its correlations, so they need no more than before.
+        Cutting a quantity into classes weakens its correlations, so there unstable is enough.
         """
         least = 0 if self.data.classes else self.thresholds.drop_effect
         return self.is_unstable and self.note(SUBSPACE, directions.STRENGTH) >= least

@@ -7,6 +7,7 @@ else.
 
 from collections.abc import Callable
 from dataclasses import replace
+from functools import cache, partial
 
 import numpy as np
 
@@ -73,9 +74,10 @@ def _columns_suffice(search: Search, causes: Causes) -> bool:
 
 def _other_account(search: Search) -> Outcome | None:
     data = search.data
-    if _may_hold_states(data) and search.has_states(LINEAR_STATES) and _is_linear(search):
+    is_linear = cache(partial(_is_linear, search))
+    if _may_hold_states(data) and search.has_states(LINEAR_STATES) and is_linear():
         return search.by_states(LINEAR_STATES)
-    are_directions = search.has_strong_directions and _can_afford_directions(search)
+    are_directions = search.has_strong_directions and _can_afford_directions(search, is_linear)
     is_pinned = search.dropped_directions < search.note(SUBSPACE, directions.POSSIBLE)
     if are_directions and (is_pinned or search.note(SUBSPACE, directions.MEANS_ONLY)):
         return search.by_directions()
@@ -103,18 +105,18 @@ def _is_linear(search: Search, at_sites: bool = False) -> bool:
     return _is_no_worse(_linear_error(data, search.seed), data, search.seed)
 
 
-def _can_afford_directions(search: Search) -> bool:
+def _can_afford_directions(search: Search, is_linear: Callable[..., bool]) -> bool:
     """Either kind of fold may show that, and if no column could be kept, nothing is lost.
 
     At a held-out site the shortcut can decide both errors, and on random rows trees gain by
     telling the site.
     """
     has_no_column = not search.examine(COLUMNS)[1].kept
-    return has_no_column or _is_linear(search) or _is_linear(search, at_sites=True)
+    return has_no_column or is_linear() or is_linear(at_sites=True)
 
 
 def _linear_error(data: Dataset, seed: int) -> float:
-    fitted, _ = fit_blind(data.sample(MOST_ROWS, seed), np.empty((data.shape[0], 0)), seed)
+    fitted = fit_blind(data.sample(MOST_ROWS, seed), np.empty((data.shape[0], 0)), seed)
     return float(fitted.notes[SITE_ERROR])
 
 

@@ -9,12 +9,12 @@ from causalrep.data.own import split_domains
 from causalrep.data.splits import training_rows
 from causalrep.data.task import Task
 from causalrep.discover.settings import MIN_ROWS
-from causalrep.methods import AUTO, is_baseline
+from causalrep.methods import AUTO
 from causalrep.model.building import build_model
 from causalrep.model.model import Model
 from causalrep.workflow import auto
 from causalrep.workflow.defaults import ModelSettings
-from causalrep.workflow.run import run_baseline, run_method
+from causalrep.workflow.run import run_any
 from causalrep.workflow.suitability import check_suits
 
 ERM = "erm"
@@ -47,8 +47,7 @@ def fit_model(benchmark: Benchmark, method: str, settings: ModelSettings, seed: 
     if name == AUTO:
         outcome = auto.run(data, settings.for_method, seed)
     else:
-        run = run_baseline if is_baseline(name) else run_method
-        outcome = run(name, data, settings.for_method, seed)
+        outcome = run_any(name, data, settings.for_method, seed)
     reading = benchmark.reading | {"warnings": benchmark.warnings}
     recorded = {"validation": settings.validation, **settings.for_method.as_json()}
     model = build_model(outcome, data, reading, recorded, seed)

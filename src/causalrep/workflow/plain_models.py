@@ -2,14 +2,14 @@
 
 import numpy as np
 
-from causalrep.blend.folds import site_folds
 from causalrep.core.dataset import Dataset
+from causalrep.core.folds import site_folds
 from causalrep.core.results import Outcome
 from causalrep.core.scores import row_errors
 from causalrep.core.stored import Stored
 from causalrep.methods import is_baseline
 from causalrep.workflow import phases
-from causalrep.workflow.run import MethodSettings, run_baseline, run_method
+from causalrep.workflow.run import MethodSettings, run_any, run_baseline
 
 NETWORK = "erm"
 MOST_ROWS = 10_000
@@ -29,9 +29,9 @@ def best_plain_model(data: Dataset, settings: MethodSettings, seed: int) -> tupl
             gains += (errors[0] - errors[1]).tolist()
     if gains and np.mean(gains) > CLEAR * np.std(gains) / np.sqrt(len(gains)):
         why = "a network beats a linear model at held-out domains"
-        return _run(NETWORK, data, settings, seed), why
+        return run_any(NETWORK, data, settings, seed), why
     why = "a network does no better than this linear model at held-out domains"
-    return _run(linear, data, settings, seed), why
+    return run_any(linear, data, settings, seed), why
 
 
 def _bare_model(name: str, data: Dataset, settings: MethodSettings, seed: int) -> Stored:
@@ -39,7 +39,3 @@ def _bare_model(name: str, data: Dataset, settings: MethodSettings, seed: int) -
     if is_baseline(name):
         return run_baseline(name, data, MethodSettings(settings.predictor), seed).fitted.model
     return phases.identify(name, data, settings.identify, settings.predictor, seed).model
-
-
-def _run(name: str, data: Dataset, settings: MethodSettings, seed: int) -> Outcome:
-    return (run_baseline if is_baseline(name) else run_method)(name, data, settings, seed)

@@ -12,7 +12,7 @@ from causalrep.core.config import parse
 from causalrep.core.dataset import Array, Dataset
 from causalrep.core.errors import ConfigError
 from causalrep.core.predictors import SelectedColumns
-from causalrep.core.results import Fitted, Identified, Outcome, validation_error
+from causalrep.core.results import Fitted, Identified, Outcome, validated
 from causalrep.core.scaling import standardise
 from causalrep.core.shortcut import Shortcut
 from causalrep.core.structures import COLLAPSED, CONSTANT_IN_DOMAIN
@@ -20,7 +20,7 @@ from causalrep.core.suits import Traits
 from causalrep.core.training import PredictorSettings
 from causalrep.evaluate.shortcut_check import check_removal
 from causalrep.fit.estimator import EstimatorSettings, fit_estimator
-from causalrep.methods import find_baseline, find_method
+from causalrep.methods import find_baseline, find_method, is_baseline
 from causalrep.workflow import phases
 
 ESTIMATOR = "estimator"  # The key of the section `fit` that replaces the final predictor.
@@ -61,12 +61,24 @@ def _as_json(value: Any) -> Any:
     return value if is_plain or (isinstance(value, float) and np.isfinite(value)) else repr(value)
 
 
+def run_any(name: str, data: Dataset, settings: MethodSettings, seed: int) -> Outcome:
+    """Run the method or the baseline that has this name."""
+    return (run_baseline if is_baseline(name) else run_method)(name, data, settings, seed)
+
+
 def run_method(name: str, data: Dataset, settings: MethodSettings, seed: int) -> Outcome:
     """Take a method through its three phases."""
+    return finish_method(name, data, *start_method(name, data, settings, seed), settings, seed)
+
+
+def start_method(
+    name: str, data: Dataset, settings: MethodSettings, seed: int
+) -> tuple[Identified, Causes]:
+    """Run a method's first two phases."""
     method = find_method(name)
     identified = phases.identify(method.identify, data, settings.identify, settings.predictor, seed)
     causes = phases.discover(method.discover, identified.latents, data, settings.discover, seed)
-    return finish_method(name, data, identified, causes, settings, seed)
+    return identified, causes
 
 
 def finish_method(
@@ -79,13 +91,16 @@ def finish_method(
 ) -> Outcome:
     """Run a method's last phase, and gather what all three found."""
     fitter = find_method(name).fit
+    estimator = settings.estimator
+    if estimator is not None and fitter == "blend":
+        fitter = "boosting"  # It keeps the same columns, and far less work is then replaced.
     fitted = phases.fit(fitter, data, identified, causes, settings.fit, settings.predictor, seed)
     if fitted.shortcut is None:
         fitted = replace(fitted, shortcut=_dropped_columns(causes, data))
     latents = identified.latents
     if causes.over == "latents" and data.columns and not latents.categorical:
         causes = _named_after_columns(causes, data, latents.z)
-    if (estimator := settings.estimator) is not None:
+    if estimator is not None:
         fitted = _with_estimator(estimator, fitted, causes, data, seed)
     fitted = _checked(fitted, data, seed)
     warnings = [*latents.warnings, *causes.warnings, *fitted.warnings]
@@ -132,9 +147,9 @@ def _outcome(
     warnings: list[str],
     notes: Mapping[str, float | str],
 ) -> Outcome:
-    error = validation_error(fitted, data)
-    fitted = replace(fitted, validation_error=error)
-    notes = {**notes, **fitted.notes, "validation_error": error}
+    fitted = validated(fitted, data)
+    assert fitted.validation_error is not None
+    notes = {**notes, **fitted.notes, "validation_error": fitted.validation_error}
     return Outcome(name, fitted, causes, warnings, notes)
 
 

@@ -7,12 +7,13 @@ from typing import Any
 from causalrep.core.causes import Causes
 from causalrep.core.files import read_arrays, read_json, write_arrays, write_json
 from causalrep.core.latents import Latents
-from causalrep.core.results import Fitted, History, Identified, Outcome
+from causalrep.core.results import Fitted, HeldOutputs, History, Identified, Outcome
 from causalrep.core.stored import load_model, save_model
 
 # Format 1 marked with this key the latents that only stood beside a table's columns.
 BESIDE_COLUMNS = "beside_columns"
 OPTIONAL_PARTS = ("stable", "shortcut")  # Fields of `Fitted` that are stored beside its model.
+HELD_OUT = "held_out.npz"
 
 
 def write_latents(latents: Latents, folder: Path) -> None:
@@ -61,6 +62,8 @@ def write_fit(fitted: Fitted, error: float, oracle: bool, folder: Path) -> None:
     for name in OPTIONAL_PARTS:
         if (part := getattr(fitted, name)) is not None:
             save_model(part, folder / name)
+    if fitted.held_out:
+        write_arrays(folder / HELD_OUT, fitted.held_out._asdict())
     record = {
         "validation_error": float(error),
         "oracle": oracle,
@@ -82,6 +85,8 @@ def write_outcome(outcome: Outcome, error: float, oracle: bool, folder: Path) ->
 
 def read_outcome(folder: Path) -> Outcome:
     parts = {name: load_model(folder / name) for name in OPTIONAL_PARTS if (folder / name).exists()}
+    if (folder / HELD_OUT).exists():
+        parts["held_out"] = HeldOutputs(**read_arrays(folder / HELD_OUT))
     fitted = Fitted(load_model(folder / "model"), **parts)
     summary: dict[str, Any] = read_json(folder / "outcome.json")
     return Outcome(fitted=fitted, causes=read_causes(folder), **summary)

@@ -6,8 +6,9 @@ from typing import Any
 import numpy as np
 
 from causalrep.core.dataset import Array
+from causalrep.core.groups import off_means
 from causalrep.core.scaling import standardise
-from causalrep.discover.columns.screening import off_cells, varies_in
+from causalrep.discover.columns.screening import varies_in
 from causalrep.discover.stats import features
 
 RIDGE = 1e-4
@@ -81,7 +82,7 @@ class Additive:
         return block.T @ standardise(values[:, 0]) / len(block)
 
     def _centre_by_domain(self, values: Array) -> Array:
-        return off_cells(values, self.domain)
+        return off_means(values, self.domain)
 
     def fit(self, names: Collection[str]) -> None:
         """Fit on these columns alone."""

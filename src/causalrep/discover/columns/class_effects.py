@@ -8,10 +8,9 @@ import numpy as np
 from scipy.stats import chi2
 
 from causalrep.core.dataset import Array, Dataset
-from causalrep.core.linear import group_means
+from causalrep.core.groups import cells, correlations, group_means, interaction, off_means
 from causalrep.core.scaling import standardise
 from causalrep.discover.columns.heterogeneity import Heterogeneity
-from causalrep.discover.columns.screening import off_cells
 
 # In standard deviations of a column within one class and domain.
 LEAST_DISTANCE = 3.0  # Between the classes. Nearer ones are left to the test of correlations.
@@ -24,25 +23,25 @@ MOST_SHARED = 0.02  # Of that variance, with any other column.
 
 def shifting_effects(data: Dataset, names: list[str]) -> dict[str, Heterogeneity]:
     """Return the test of each such column. Given the class, it owes nothing to the others."""
+    if not data.classes:
+        return {}
     groups = data.groups
     measured = set(data.measurements)
     names = [name for name in names if set(groups[name]) <= measured]
-    if not data.classes or not names:
+    if not names:
         return {}
     x = standardise(data.x[:, [groups[name][0] for name in names]])
     _, y = np.unique(data.y, return_inverse=True)
     _, domain = np.unique(data.domain, return_inverse=True)
-    _, cell = np.unique(domain * (y.max() + 1) + y, return_inverse=True)
-    noise = off_cells(x, cell)
+    noise = off_means(x, cells(domain, y))
     spread = noise.std(0) + 1e-12
-    classes = off_cells(np.eye(y.max() + 1)[y], domain)
-    within_domains = off_cells(x, domain)
-    slopes, _, rank, _ = np.linalg.lstsq(classes, within_domains, rcond=1e-9)
-    freedom = cell.max() - domain.max() - rank
+    moved, freedom = interaction(x / spread, y, domain)
     if freedom < 1:
         return {}
+    classes = off_means(np.eye(y.max() + 1)[y], domain)
+    within_domains = off_means(x, domain)
     distances = 2 * (within_domains - noise).std(0) / spread
-    statistics = np.square((within_domains - noise - classes @ slopes) / spread).sum(0)
+    statistics = np.square(moved).sum(0)
     shifts = np.sqrt(np.maximum(statistics - freedom, 0) / len(x))
     shared = np.square((noise / spread).T @ (noise / spread) / len(x) - np.eye(len(names))).max(0)
     is_own = shared <= MOST_SHARED + 12 / len(x)
@@ -58,7 +57,7 @@ def shifting_effects(data: Dataset, names: list[str]) -> dict[str, Heterogeneity
         names[index]: Heterogeneity(
             float(p_values[index]),
             float(effects[index]),
-            _correlations(within_domains[:, index], classes[:, -1], domain),
+            correlations(within_domains[:, index], classes[:, -1], domain),
         ).corrected(len(groups))
         for index in np.flatnonzero(moves | blurs)
     }
@@ -67,8 +66,7 @@ def shifting_effects(data: Dataset, names: list[str]) -> dict[str, Heterogeneity
 def _noise_shifts(noise: Array, domain: Array) -> tuple[Array, Array]:
     """Return how each column's log standard deviation varies over the domains, and its p-value."""
     squares = np.square(noise)
-    alike = np.ones(len(noise))
-    variances = group_means(squares, domain, alike) + 1e-12
+    variances = group_means(squares, domain) + 1e-12
     kurtosis = np.square(squares / variances[domain]).mean(0)
     logs = np.log(variances) / 2
     shares = np.bincount(domain) / len(noise)
@@ -76,8 +74,3 @@ def _noise_shifts(noise: Array, domain: Array) -> tuple[Array, Array]:
     by_chance = np.maximum(kurtosis - 1, 2) / (4 * len(noise))  # For each degree of freedom.
     shifts = np.sqrt(np.maximum(seen - domain.max() * by_chance, 0))
     return shifts, chi2.sf(seen / by_chance, domain.max())
-
-
-def _correlations(column: Array, target: Array, domain: Array) -> Array:
-    scale = np.sqrt(np.bincount(domain, column**2) * np.bincount(domain, target**2))
-    return np.bincount(domain, column * target) / np.where(scale > 0, scale, np.nan)

@@ -89,10 +89,7 @@ def _noisy_copy(
         return None
     if np.nanmean(np.abs(test.correlations)) < MIN_COPY_CORRELATION:
         return None
-    shown = heterogeneity(
-        terms, targets, model.domain, 1.0, model.usable(name), model.straight(name)
-    )
-    test = test._replace(correlations=shown.correlations)
+    test = test.shown_by(terms @ model.straight(name), targets, model.domain)
     if test.p_value >= settings.alpha:
         # Equal slopes with unequal noise could be a cause's too, unless the rest also predict well.
         _, errors_without_it = model.partial_residuals(name, twins)

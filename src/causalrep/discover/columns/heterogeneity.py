@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.stats import chi2
 
+from causalrep.core import groups
 from causalrep.core.dataset import Array
 from causalrep.discover.stats import features
 
@@ -50,6 +51,11 @@ class Heterogeneity(NamedTuple):
             p_value=min(1.0, self.p_value * tests), p_noise=min(1.0, self.p_noise * tests)
         )
 
+    def shown_by(self, column: Array, targets: Array, domain: Array) -> "Heterogeneity":
+        """Return the same test, with this column's correlations wherever it has any."""
+        links = np.nan_to_num(groups.correlations(column, targets[:, self.target], domain))
+        return self._replace(correlations=np.where(np.isnan(self.correlations), np.nan, links))
+
 
 def heterogeneity(
     terms: Array,
@@ -85,11 +91,7 @@ def heterogeneity(
     ]
     best = max(results, key=lambda result: (result.effect, np.isfinite(result.most_effect)))
     if straight is not None:
-        column = terms @ straight
-        y = targets[:, best.target]
-        scale = np.sqrt(np.bincount(domain, column**2) * np.bincount(domain, y**2)) + 1e-30
-        links = np.bincount(domain, column * y) / scale
-        best = best._replace(correlations=np.where(np.isnan(best.correlations), np.nan, links))
+        best = best.shown_by(terms @ straight, targets, domain)
     return best.corrected(len(results))
 
 

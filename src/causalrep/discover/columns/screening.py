@@ -3,7 +3,6 @@
 import numpy as np
 
 from causalrep.core.dataset import Array, Dataset
-from causalrep.core.linear import group_means
 
 # A column, or the target, tells of a domain only if so many rows there depart from its usual value.
 FEWEST_DEPARTURES = 5
@@ -51,8 +50,3 @@ def most_telling(data: Dataset, names: list[str], targets: Array, most_terms: in
     widths = np.cumsum([len(groups[name]) for name in ranked])
     picked = set(ranked[: max(int(np.sum(widths <= most_terms)), 1)])
     return [name for name in names if name in picked]
-
-
-def off_cells(values: Array, cell: Array) -> Array:
-    """Return the values, less their mean in each row's cell."""
-    return values - group_means(values, cell, np.ones(len(cell)))[cell]

@@ -8,6 +8,7 @@ import numpy as np
 from scipy.stats import chi2
 
 from causalrep.core.dataset import Array
+from causalrep.core.groups import correlations, off_means
 from causalrep.core.linear import logistic_regression, softmax_rows
 from causalrep.core.scaling import standardise
 
@@ -59,8 +60,7 @@ class Judged:
         """Return a direction's correlation with one output in each domain, or NaN if none."""
         t = self._centred(self.directions[:, [index]])[:, 0]
         y = self._centred(self.targets[:, [output]])[:, 0]
-        scale = np.sqrt(self._sums(t * t) * self._sums(y * y))
-        return self._sums(t * y) / np.where(scale > 1e-9, scale, np.nan)
+        return correlations(t, y, self.domain, self.weights)
 
     def around_line(self, index: int) -> tuple[Instability, int]:
         """Test the null that the slopes are equal, given the scores. Also name the output."""
@@ -143,8 +143,7 @@ class Judged:
         return np.bincount(self.domain, self.weights * values)
 
     def _centred(self, values: Array) -> Array:
-        weighted = self._members * self.weights[:, None]
-        return values - (weighted.T @ values / weighted.sum(0)[:, None])[self.domain]
+        return off_means(values, self.domain, self.weights)
 
 
 def _residuals(targets: Array, terms: Array, weights: Array) -> Array:

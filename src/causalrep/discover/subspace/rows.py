@@ -3,6 +3,7 @@
 import numpy as np
 
 from causalrep.core.dataset import Array, Dataset
+from causalrep.core.groups import in_largest
 from causalrep.core.scaling import standardise
 from causalrep.discover.settings import MIN_ROWS
 from causalrep.discover.subspace.links import Judged
@@ -19,9 +20,9 @@ def rows_to_judge(data: Dataset, most: int, seed: int) -> Array:
     usable = data.validation if data.weights is None else data.validation & (data.weights > 0)
     rows = np.random.default_rng(seed).permutation(np.flatnonzero(usable))
     if data.classes:
-        rows = rows[_in_largest(data.y[rows], MOST_CLASSES)]
+        rows = rows[in_largest(data.y[rows], MOST_CLASSES, MIN_DOMAIN_ROWS)]
     rows = rows[: min(most, max(MOST_CELLS // data.shape[0], 2000))]
-    rows = rows[_in_largest(data.domain[rows], MOST_DOMAINS)]
+    rows = rows[in_largest(data.domain[rows], MOST_DOMAINS, MIN_DOMAIN_ROWS)]
     is_testable = len(rows) >= MIN_ROWS and np.ptp(data.domain[rows]) and np.ptp(data.y[rows])
     return rows if is_testable else rows[:0]
 
@@ -61,9 +62,3 @@ def _modifiers(x: Array, domain: Array) -> Array:
 
 def _indices(values: Array) -> Array:
     return np.unique(values, return_inverse=True)[1]
-
-
-def _in_largest(group: Array, most: int) -> Array:
-    counts = np.bincount(group)
-    largest = np.argsort(-counts, kind="stable")[:most]
-    return np.isin(group, largest[counts[largest] >= MIN_DOMAIN_ROWS])

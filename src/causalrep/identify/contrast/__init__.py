@@ -36,6 +36,7 @@ def identify(
     if data.shortcut is not None:
         return named.identify(data, Settings(), predictor, seed)
     search = options.states
+    # Whoever changes the bound of `contrast` means all of its states, however they are found.
     if options.contrast.max_states != ContrastSettings().max_states:
         search = search.model_copy(update={"max_states": options.contrast.max_states})
     linear = linear_search.identify(data, search, predictor, seed)

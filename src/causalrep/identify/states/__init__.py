@@ -13,9 +13,9 @@ from pydantic import Field
 from causalrep.core import states as keys
 from causalrep.core.config import Count, Probability, Settings, Whole
 from causalrep.core.dataset import Array, Dataset
+from causalrep.core.images import has_large_images
 from causalrep.core.latents import Latents
 from causalrep.core.linear import Components, principal_components
-from causalrep.core.pixels import SMALL_SIDE
 from causalrep.core.results import Identified
 from causalrep.core.states import LinearStates
 from causalrep.core.suits import CLASSES
@@ -63,8 +63,7 @@ def identify(
 ) -> Identified:
     """Give each row a state. If nothing is found, all are in the same one."""
     rows = searched_rows(data, seed)
-    is_large_image = data.is_image and max(data.shape[1:]) > SMALL_SIDE
-    if is_large_image or len(rows) < FEWEST_ROWS or not np.ptp(rows.domain):
+    if has_large_images(data) or len(rows) < FEWEST_ROWS or not np.ptp(rows.domain):
         return _one_state(data, {})
     components, scores = leading_scores(rows, options.components, seed)
     if not scores.shape[1]:

@@ -11,7 +11,6 @@ from scipy.special import xlogy
 from scipy.stats import chi2
 
 from causalrep.core.dataset import Array
-from causalrep.core.linear import group_means
 
 TABLE_AXES = (-3, -2, -1)
 FITTING_ROUNDS = 100
@@ -75,19 +74,6 @@ def _statistics(counts: Array) -> Array:
     deviance = 2 * xlogy(counts, counts / expected).sum(TABLE_AXES)
     pearson = ((counts - expected) ** 2 / expected).sum(TABLE_AXES)
     return np.minimum(deviance, pearson)  # Each runs high in some kinds of sparse table.
-
-
-def interaction(values: Array, y: Array, domain: Array) -> tuple[Array, int]:
-    """Return the cells' means less a part for each class and each domain, and their freedom.
-
-    A cell is one class of one domain. Each is scaled by the root of its rows.
-    """
-    _, first, cell = np.unique(domain * (y.max() + 1) + y, return_index=True, return_inverse=True)
-    roots = np.sqrt(np.bincount(cell))[:, None]
-    means = roots * group_means(values, cell, np.ones(len(cell)))
-    main_effects = roots * np.hstack([np.eye(each.max() + 1)[each[first]] for each in (y, domain)])
-    fitted, _, rank, _ = np.linalg.lstsq(main_effects, means, rcond=1e-9)
-    return means - main_effects @ fitted, len(first) - int(rank)
 
 
 def least_detectable(y: Array, domain: Array, tries: int) -> float:

@@ -7,9 +7,8 @@ that differs too. A shortcut looks the same in every class, or else it is all th
 import numpy as np
 
 from causalrep.core.dataset import Array
-from causalrep.core.linear import group_means
+from causalrep.core.groups import cells, interaction, off_means
 from causalrep.core.states import state_means
-from causalrep.identify.states.links import interaction
 
 LEAST_LIKENESS = 0.6
 MOST_LEFT = 1 / 3
@@ -23,8 +22,8 @@ def is_plausible(scores: Array, states: Array, y: Array, domain: Array) -> bool:
 
 def _explains(scores: Array, states: Array, y: Array, domain: Array) -> bool:
     """Whether, given the state, the classes' contrast differs far less between domains."""
-    rest = _off_cells(scores, states, y)
-    spread = _off_cells(rest, domain, y).std(0) + 1e-12
+    rest = off_means(scores, cells(states, y))
+    spread = off_means(rest, cells(domain, y)).std(0) + 1e-12
     before, freedom = interaction(scores / spread, y, domain)
     after, _ = interaction(rest / spread, y, domain)
     by_chance = freedom * scores.shape[1]
@@ -33,16 +32,11 @@ def _explains(scores: Array, states: Array, y: Array, domain: Array) -> bool:
     return bool(left <= max(allowed, NOISE_DEVIATIONS * np.sqrt(2 * by_chance)))
 
 
-def _off_cells(values: Array, group: Array, y: Array) -> Array:
-    _, cell = np.unique(group * (y.max() + 1) + y, return_inverse=True)
-    return values - group_means(values, cell, np.ones(len(y)))[cell]
-
-
 def _likeness(scores: Array, states: Array, y: Array) -> float:
     """Return the cosine between how the states move x in one class and in the others."""
     count = states.max() + 1
     members = np.eye(count)[states]
-    surprise = members - group_means(members, y, np.ones(len(y)))[y]
+    surprise = off_means(members, y)
     products = np.zeros(3)
     for label in np.unique(y):
         own, others = (

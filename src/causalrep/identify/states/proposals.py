@@ -10,7 +10,8 @@ from sklearn.decomposition import FastICA
 from sklearn.exceptions import ConvergenceWarning
 
 from causalrep.core.dataset import Array
-from causalrep.identify.states.links import best_halves, interaction, link_test
+from causalrep.core.groups import interaction
+from causalrep.identify.states.links import best_halves, link_test
 
 CLUSTERED_COMPONENTS = 16
 UNMIXED_COMPONENTS = 32

@@ -1,7 +1,7 @@
 """Turn a rough guess of the states into a linear classifier of them, by self-training.
 
 The model is x = the class's mean + the state's move + noise. The classes' means count as noise too,
-so a row's state is read from x without regard to its class. Nothing here reads the domain.
+so a row's state is read from x without regard to its class.
 """
 
 from typing import NamedTuple
@@ -10,7 +10,7 @@ import numpy as np
 from scipy.special import softmax
 
 from causalrep.core.dataset import Array
-from causalrep.core.linear import group_means
+from causalrep.core.groups import cells, group_means
 from causalrep.core.states import state_means
 
 MOST_ROUNDS = 15
@@ -34,8 +34,8 @@ class Classifier(NamedTuple):
         Unusual is for its class and domain. Where the "states" only cut one cloud in two, or stand
         in for the class or the domain, such rows are few, or of one class, or lie at the boundary.
         """
-        _, cell = np.unique(domain * (y.max() + 1) + y, return_inverse=True)
-        shares = group_means(np.eye(len(self.bias))[self.states], cell, np.ones(len(y)))
+        cell = cells(domain, y)
+        shares = group_means(np.eye(len(self.bias))[self.states], cell)
         is_unusual = self.states != shares.argmax(1)[cell]
         second, most = np.sort(np.bincount(y[is_unusual], minlength=2))[-2:]
         if (

@@ -6,7 +6,8 @@ from functools import cached_property
 import numpy as np
 
 from causalrep.core.dataset import Array, Dataset
-from causalrep.core.linear import group_means, principal_components
+from causalrep.core.groups import group_means, in_largest
+from causalrep.core.linear import principal_components
 
 # The search reads about this many numbers, within these bounds on its rows.
 MOST_CELLS = 3_000_000
@@ -102,20 +103,14 @@ def _rows_to_search(data: Dataset, seed: int) -> Array:
     usable = ~data.validation if data.weights is None else ~data.validation & (data.weights > 0)
     rows = np.random.default_rng(seed).permutation(np.flatnonzero(usable))
     if data.classes:
-        rows = rows[_in_largest(data.y[rows], MOST_CLASSES, MIN_DOMAIN_ROWS)]
-    rows = rows[_in_largest(data.domain[rows], MOST_DOMAINS, MIN_DOMAIN_ROWS)]
+        rows = rows[in_largest(data.y[rows], MOST_CLASSES, MIN_DOMAIN_ROWS)]
+    rows = rows[in_largest(data.domain[rows], MOST_DOMAINS, MIN_DOMAIN_ROWS)]
     # Each domain's first rows come before any domain's later ones, so small domains stay whole.
     rows = rows[np.argsort(data.domain[rows], kind="stable")]
     domain = data.domain[rows]
     place = np.arange(len(rows)) - np.searchsorted(domain, domain)
     most = int(np.clip(MOST_CELLS // max(data.shape[0], 1), *ROW_BOUNDS))
     return rows[np.sort(np.argsort(place, kind="stable")[:most])]
-
-
-def _in_largest(group: Array, most: int, fewest_rows: int) -> Array:
-    counts = np.bincount(group)
-    largest = np.argsort(-counts, kind="stable")[:most]
-    return np.isin(group, largest[counts[largest] >= fewest_rows])
 
 
 def _whitening(x: Array, cell: Array, weights: Array, most: int, seed: int) -> Whitening | None:
