@@ -37,8 +37,9 @@ class Folds(NamedTuple):
         """Keep the outputs that some fold predicted. `rows` numbers them in the training data."""
         if not self.folds:
             return None
-        predicted = np.sort(np.concatenate([fold.test for fold in self.folds]))
-        return HeldOutputs(rows[predicted], outputs[predicted], self.is_new_site[predicted])
+        predicted = np.concatenate([fold.test for fold in self.folds])
+        fold = np.repeat(np.arange(len(self.folds)), [len(fold.test) for fold in self.folds])
+        return HeldOutputs(rows[predicted], outputs[predicted], fold, self.is_new_site[predicted])
 
 
 def site_folds(data: Dataset, seed: int) -> Folds:

@@ -63,11 +63,12 @@ class Identified:
 class HeldOutputs(NamedTuple):
     """A predictor's `outputs` for some `rows` of the training data, from fits that lacked them.
 
-    `is_new_site` marks those whose fit lacked their whole site.
+    `fold` numbers each row's fit, and `is_new_site` says whether that lacked its whole site.
     """
 
     rows: Array
     outputs: Array
+    fold: Array
     is_new_site: Array
 
 
@@ -132,7 +133,8 @@ def validation_error(fitted: Fitted, data: Dataset) -> float:
 def validation_outputs(model: Any, data: Dataset) -> HeldOutputs:
     """Predict the validation rows, by a model that was not fitted on them."""
     rows = np.flatnonzero(data.validation)
-    return HeldOutputs(rows, model.predict(data.x[rows]), np.zeros(len(rows), bool))
+    one_fold = np.zeros(len(rows), np.int64)
+    return HeldOutputs(rows, model.predict(data.x[rows]), one_fold, np.zeros(len(rows), bool))
 
 
 def validated(fitted: Fitted, data: Dataset) -> Fitted:

@@ -25,6 +25,9 @@ class ColourOptions(Settings):
     train_flips, test_flip
         The chance that the colour disagrees with the label, in each training domain and in the
         test domain.
+    test_agreements
+        If any are given, the test images are coloured once for each, to agree with the label by
+        that chance. These test domains replace the one of `test_flip`.
     holdout
         The share of each training domain that is kept for evaluation.
     develop
@@ -35,8 +38,14 @@ class ColourOptions(Settings):
     label_noise: Probability = 0.25
     train_flips: list[Probability] = Field(default=[0.2, 0.1], min_length=2)
     test_flip: Probability = 0.9
+    test_agreements: list[Probability] = []
     holdout: Fraction = 0.1
     develop: bool = False
+
+
+def agreement_name(chance: float) -> str:
+    """Name a test domain by how often, in percent, its shortcut agrees with the label."""
+    return f"agreement_{100 * chance:g}"
 
 
 def red_or_green(images: Array, red: Array, rng: np.random.Generator) -> Array:
@@ -81,6 +90,10 @@ def colour(
         held_out = max(1, round(options.holdout * len(rows)))
         training[f"domain_{number}"] = draw(train, rows[held_out:], flip)
         holdout[f"domain_{number}"] = draw(train, rows[:held_out], flip)
-    unseen = {"reversed": draw(test, test_rows, options.test_flip)}
+    flips = {agreement_name(chance): 1 - chance for chance in options.test_agreements}
+    unseen = {
+        name: draw(test, test_rows, flip)
+        for name, flip in (flips or {"reversed": options.test_flip}).items()
+    }
     # Of the true latents only the colour is known, and that is style.
     return Benchmark(training, holdout, unseen, classes, content=0)

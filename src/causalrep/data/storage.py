@@ -4,7 +4,7 @@ meta.json                  names of classes and training domains, and what x is
 tests.json                 names of the test domains, apart, so that other ones retrain nothing
 reading.json               how x was made of the user's files, for a model's card
 train/0.npz …              x, y and the validation mark: all that a method is handed
-holdout/0.npz, test/0.npz  x and y, for evaluation
+holdout/0.npz, test/0.npz  x and y, for evaluation and for the stage `adapt`
 truth/train.0.npz …        true latents and the oracle's view; truth/grid.npz for the energy plots
 without/<domain>/          the same again, encoded with no help from a domain that is left out
 """
@@ -140,6 +140,12 @@ def load_left_out(folder: Path, domain: str, oracle: bool = False) -> Sample:
     meta = read_json(folder / "meta.json")
     rows = _training_part(folder, meta["train"].index(domain), oracle)
     return Sample(_observations(folder, meta, rows["x"]), rows["y"])
+
+
+def load_test(folder: Path, domain: str) -> Sample:
+    """Read one test domain's x and y, and none of the truth about it."""
+    rows = read_arrays(folder / "test" / f"{unseen_names(folder).index(domain)}.npz")
+    return Sample(_observations(folder, read_json(folder / "meta.json"), rows["x"]), rows["y"])
 
 
 @dataclass(frozen=True)

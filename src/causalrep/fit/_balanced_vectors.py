@@ -28,7 +28,8 @@ def fit_vectors(data: Dataset, states: Array, reader: Stored, seed: int) -> Fitt
     fitted = fit_blind(data, axes[:, lengths > 1e-5 * lengths[0]], seed)
     if not data.classes or fitted.held_out is None:
         return fitted
-    known, outputs, _ = fitted.held_out
+    known = fitted.held_out.rows
+    outputs = fitted.held_out.outputs
     read = reader.transform(data.x[known]).argmax(1)
     if np.mean(read == states[known]) < LEAST_READ:
         return fitted

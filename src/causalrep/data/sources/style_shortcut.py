@@ -3,6 +3,7 @@
 No image is changed. The style is a set of the images' own domains, such as cartoons and sketches.
 """
 
+from copy import deepcopy
 from pathlib import Path
 
 import numpy as np
@@ -14,13 +15,14 @@ from causalrep.core.errors import DataError
 from causalrep.core.names import find_name
 from causalrep.core.suits import Traits
 from causalrep.data.benchmark import Benchmark, Sample
+from causalrep.data.colouring import agreement_name
 from causalrep.data.images.store import read_index, rows_name
 
 TRAITS = Traits("features", "classes", oracle_view=True)
 
 
 class Options(Settings):
-    """How the images are dealt. None is used twice.
+    """How the images are dealt. None is used twice, unless in two test domains.
 
     Attributes
     ----------
@@ -30,6 +32,8 @@ class Options(Settings):
         The images' own domains that have the style. It goes with the second class.
     agreements, test_agreement
         The chance that style and label go together, in each training domain and in the test.
+    test_agreements
+        If any are given, there is a test domain for each, in place of that one.
     label_noise
         The chance that a label is flipped before the style is drawn.
     rows, holdout_rows, test_rows
@@ -43,6 +47,7 @@ class Options(Settings):
     style: list[str] = Field(min_length=1)
     agreements: list[Probability] = Field(default=[0.97, 0.9, 0.78], min_length=2)
     test_agreement: Probability = 0.1
+    test_agreements: list[Probability] = []
     label_noise: Probability = 0.0
     rows: Count = 1900
     holdout_rows: Count = 120
@@ -81,10 +86,18 @@ def build(options: Options, seed: int, folder: Path) -> Benchmark:
         pairs = enumerate(zip(sizes, options.agreements, strict=True), 1)
         return {f"domain_{number}": draw(*pair) for number, pair in pairs}
 
+    train = domains(options.rows)
+    holdout = domains(options.holdout_rows)
+    left_over = deepcopy(unused)
+    agreements = {agreement_name(chance): chance for chance in options.test_agreements}
+    test = {}
+    for name, agreement in (agreements or {"new": options.test_agreement}).items():
+        unused.update(deepcopy(left_over))
+        test[name] = draw(options.test_rows, agreement)
     return Benchmark(
-        train=domains(options.rows),
-        holdout=domains(options.holdout_rows),
-        test={"new": draw(options.test_rows, options.test_agreement)},
+        train=train,
+        holdout=holdout,
+        test=test,
         classes=(" or ".join(options.first), " or ".join(options.second)),
         content=0,
         features=not options.as_table,
