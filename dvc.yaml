@@ -21,6 +21,7 @@ stages:
       - plugins
       - stages/check.py
       - src/causalrep/__init__.py
+      - src/causalrep/adapt
       - src/causalrep/baselines
       - src/causalrep/blend
       - src/causalrep/core
@@ -156,6 +157,19 @@ stages:
       outs:
         - data/baselines/${key}
 
+  # It does nothing for a study without the key `adapt`. That key reaches it through its fingerprint.
+  adapt:
+    foreach: ${studies}
+    do:
+      cmd: python stages/adapt.py ${key}
+      deps:
+        - stages/adapt.py
+        - data/code/adapt/${key}.json
+        - data/built/${key}
+        - data/models/${key}
+      outs:
+        - data/adapted/${key}
+
   evaluate:
     foreach: ${studies}
     do:
@@ -168,6 +182,7 @@ stages:
         - data/causes/${key}
         - data/models/${key}
         - data/baselines/${key}
+        - data/adapted/${key}
       params:
         - defaults.evaluate
         - studies.${key}.evaluate

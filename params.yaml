@@ -9,6 +9,7 @@ suites:
 - shortcuts
 - colored
 - photos
+- adapted
 downloads:
 - none
 - mnist
@@ -832,16 +833,19 @@ studies:
     predictor:
       network: {hidden: [128], channels: [16, 32, 64], augment: true}
       train: {epochs: 5, min_steps: 0, batch_size: 128, learning_rate: 0.002}
-    identify:
+    identify: &colored_identify
       ivae:
         latents: 100
         hidden:
         - 100
         train: {epochs: 4, batch_size: 128, learning_rate: 0.001}
     discover: {}
-    fit:
+    fit: &colored_fit
       paper: {phi: {hidden: []}, w_hidden: [100]}
       balance: {weight_share: 1.0}
+    adapt:
+      methods:
+      - auto
     evaluate: {oracle: true}
 
   colored_fashion:
@@ -892,16 +896,12 @@ studies:
     predictor:
       network: {hidden: [128], channels: [16, 32, 64], augment: true}
       train: {epochs: 3, min_steps: 0, batch_size: 128, learning_rate: 0.002}
-    identify:
-      ivae:
-        latents: 100
-        hidden:
-        - 100
-        train: {epochs: 4, batch_size: 128, learning_rate: 0.001}
+    identify: *colored_identify
     discover: {}
-    fit:
-      paper: {phi: {hidden: []}, w_hidden: [100]}
-      balance: {weight_share: 1.0}
+    fit: *colored_fit
+    adapt:
+      methods:
+      - auto
     evaluate: {oracle: true}
 
   # The content/style paper's version: no label noise.
@@ -1031,6 +1031,109 @@ studies:
         train: {epochs: 6, min_steps: 200, batch_size: 128}
     discover: {max_rows: 1000}
     fit: {}
+    evaluate: {}
+
+  # ---- adapted: the models of three studies above, at new sites where the shortcut has every strength ----
+  colored_mnist_agreements:
+    suite: adapted
+    input: data/raw/mnist
+    runs: {seeds: 3}
+    data:
+      source: colored_mnist
+      validation: 0.1
+      test_agreements:
+      - 0.1
+      - 0.2
+      - 0.3
+      - 0.4
+      - 0.5
+      - 0.6
+      - 0.7
+      - 0.8
+      - 0.9
+    methods:
+    - auto
+    baselines: {constant: {}, erm: {}}
+    predictor:
+      network: {hidden: [128], channels: [16, 32, 64], augment: true}
+      train: {epochs: 5, min_steps: 0, batch_size: 128, learning_rate: 0.002}
+    identify: *colored_identify
+    discover: {}
+    fit: *colored_fit
+    adapt: {}
+    evaluate: {}
+
+  colored_fashion_agreements:
+    suite: adapted
+    input: data/raw/fashion-mnist
+    runs: {seeds: 3}
+    data:
+      source: colored_fashion
+      validation: 0.1
+      test_agreements:
+      - 0.1
+      - 0.2
+      - 0.3
+      - 0.4
+      - 0.5
+      - 0.6
+      - 0.7
+      - 0.8
+      - 0.9
+    methods:
+    - auto
+    baselines: {constant: {}, erm: {}}
+    predictor:
+      network: {hidden: [128], channels: [16, 32, 64], augment: true}
+      train: {epochs: 3, min_steps: 0, batch_size: 128, learning_rate: 0.002}
+    identify: *colored_identify
+    discover: {}
+    fit: *colored_fit
+    adapt: {}
+    evaluate: {}
+
+  pacs_shortcut_agreements:
+    suite: adapted
+    input: data/features/pacs_112
+    runs:
+      seeds: 5
+      sweep:
+        true_labels: {data: {label_noise: 0.0}}
+        noisy_labels: {data: {label_noise: 0.15}}
+    data:
+      source: style_shortcut
+      first:
+      - dog
+      - elephant
+      second:
+      - giraffe
+      - horse
+      style:
+      - cartoon
+      - sketch
+      test_agreements:
+      - 0.1
+      - 0.2
+      - 0.3
+      - 0.4
+      - 0.5
+      - 0.6
+      - 0.7
+      - 0.8
+      - 0.9
+    methods:
+    - auto
+    baselines: {constant: {}, erm: {}}
+    predictor:
+      network: {hidden: [128], trunk: features}
+      train: {epochs: 10, min_steps: 300, batch_size: 128, learning_rate: 0.001}
+    identify: {}
+    discover: {}
+    fit: {}
+    adapt:
+      labels:
+      - 0
+      - 30
     evaluate: {}
 
 # Dearer studies, which `dvc repro` leaves out. To switch one on, move it up into `studies`.

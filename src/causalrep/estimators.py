@@ -2,7 +2,7 @@
 
 import copy
 import warnings
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from os import PathLike
 from pathlib import Path
@@ -23,18 +23,21 @@ from sklearn.utils import Tags, check_random_state
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 
+from causalrep.adapt.intervals import USUAL_COVERAGE
 from causalrep.core.config import merge
 from causalrep.core.dataset import Array
 from causalrep.core.errors import CausalrepWarning, DataError
 from causalrep.core.files import atomic
-from causalrep.data.arguments import read_arguments
+from causalrep.data.arguments import partial_labels, read_arguments
 from causalrep.data.own import split_task
 from causalrep.data.tables.options import check_limit
 from causalrep.data.task import Task
 from causalrep.fit.estimator import check_estimator
 from causalrep.methods import AUTO, Method
-from causalrep.model.model import Model
+from causalrep.model.adapting import adapted, ready_to_adapt
+from causalrep.model.model import Model, Prediction
 from causalrep.model.storage import check_destination, read_model, write_model
+from causalrep.model.targets import partly_coded
 from causalrep.workflow.defaults import check_request, check_takes_shortcut, model_settings
 from causalrep.workflow.fitting import ERM, check_task, fit_model
 from causalrep.workflow.run import ESTIMATOR
@@ -42,6 +45,12 @@ from causalrep.workflow.run import ESTIMATOR
 NO_DOMAINS = (
     "No sample_domain was given, so nothing can tell causes from shortcuts. This is plain ERM."
 )
+
+
+def _warn(texts: Iterable[str], calls: int = 1) -> None:
+    """Warn at the user's line, which lies so many `calls` above the caller."""
+    for text in texts:
+        warnings.warn(text, CausalrepWarning, stacklevel=2 + calls)
 
 
 def _in_order(X: pd.DataFrame, labels: list[str]) -> pd.DataFrame:
@@ -126,8 +135,7 @@ class _Invariant(TransformerMixin, BaseEstimator):
             if sample_domain is None and shortcut is None and self.method != ERM
             else []
         )
-        for text in [*notices, *fresh.model_.card.warnings]:
-            warnings.warn(text, CausalrepWarning, stacklevel=2)
+        _warn([*notices, *fresh.model_.card.warnings])
         self.__dict__.pop("feature_names_in_", None)
         self.__dict__.update(fresh.__dict__)
         return self
@@ -187,6 +195,7 @@ class _Invariant(TransformerMixin, BaseEstimator):
         self.model_ = model
         self.causes_ = model.causes
         self.method_ = model.card.method
+        self.adaptation_ = model.card.adaptation
         return self
 
     def _inputs(self, X: Any, reset: bool = False) -> Any:
@@ -217,12 +226,39 @@ class _Invariant(TransformerMixin, BaseEstimator):
         names = getattr(self, "feature_names_in_", [f"x{index}" for index in range(X.shape[1])])
         return X.set_axis(list(names), axis=1)
 
-    def _outputs(self, X: Any) -> Array:
+    def _predict(self, X: Any) -> Prediction:
         inputs = self._inputs(X)
         prediction = self.model_.predict(inputs)
-        for text in prediction.warnings:
-            warnings.warn(text, CausalrepWarning, stacklevel=3)
-        return prediction.outputs.astype(np.float64)
+        _warn(prediction.warnings, calls=2)
+        return prediction._replace(outputs=prediction.outputs.astype(np.float64))
+
+    def adapt(self, X: Any, y: Any = None) -> Self:
+        """Return a new fitted estimator for the one site that these rows are of.
+
+        Without labels, it learns anew how a removed shortcut goes with the target, and corrects a
+        change of prevalence. With a few, it corrects the offset, the slope and the shortcut. Its
+        `adaptation_` says what changed and why. If nothing did, that is also a warning.
+
+        Parameters
+        ----------
+        X : data frame or array
+            The site's rows, in the form that `fit` took, with any column that was dropped.
+        y : array-like of shape (n,), optional
+            Their labels, with None or NaN for a row that has none.
+        """
+        inputs = self._inputs(X)
+        card = self.model_.card
+        labels = None
+        if y is not None:
+            labels, notices = partly_coded(partial_labels(inputs, y, card.classes), card)
+            _warn(notices)
+        prediction = ready_to_adapt(self.model_).predict(inputs)
+        model, adaptation = adapted(self.model_, prediction, labels)
+        _warn(prediction.warnings)
+        _warn([] if adaptation.changes else [" ".join(adaptation.account)])
+        local = copy.copy(self)._adopt(model)
+        local.adaptation_ = adaptation
+        return local
 
     def transform(self, X: Any) -> Array:
         """Return what the predictor reads: the kept columns as numbers, or the kept latents.
@@ -306,6 +342,8 @@ class InvariantClassifier(ClassifierMixin, _Invariant):
         A verdict on each column or latent, in `causes_.verdicts`.
     method_ : str
         The method that was used.
+    adaptation_ : Adaptation or None
+        On what `adapt` returns: what it changed, why, and what it assumed.
     classes_ : array
         The labels, in the order of the columns of `predict_proba`.
 
@@ -337,7 +375,7 @@ class InvariantClassifier(ClassifierMixin, _Invariant):
         X : data frame or array
             Rows in the form that `fit` took. A frame's columns are matched by name.
         """
-        return softmax(self._outputs(X), axis=1)
+        return softmax(self._predict(X).outputs, axis=1)
 
     def predict(self, X: Any) -> Array:
         """Return each row's likeliest class.
@@ -347,7 +385,7 @@ class InvariantClassifier(ClassifierMixin, _Invariant):
         X : data frame or array
             Rows in the form that `fit` took. A frame's columns are matched by name.
         """
-        best = self._outputs(X).argmax(1)
+        best = self._predict(X).outputs.argmax(1)
         return self.classes_[best]
 
 
@@ -387,7 +425,27 @@ class InvariantRegressor(RegressorMixin, _Invariant):
         X : data frame or array
             Rows in the form that `fit` took. A frame's columns are matched by name.
         """
-        return self._outputs(X)[:, 0]
+        return self._predict(X).outputs[:, 0]
+
+    def predict_interval(self, X: Any, coverage: float = USUAL_COVERAGE) -> Array:
+        """Return each row's lower and upper bound, as (n, 2).
+
+        They rest on the errors at held-out training sites, so they allow for the site being new.
+        After `adapt` they follow the errors of that site.
+
+        Parameters
+        ----------
+        X : data frame or array
+            Rows in the form that `fit` took. A frame's columns are matched by name.
+        coverage : float, default=0.9
+            The share of rows that should lie within their bounds, on average over new sites.
+        """
+        check_is_fitted(self)
+        _warn(self.model_.check_intervals(coverage))
+        prediction = self._predict(X)
+        margins = self.model_.margins(prediction, coverage)
+        assert margins is not None
+        return prediction.outputs + np.column_stack([-margins, margins])
 
 
 def load(folder: str | PathLike[str]) -> InvariantClassifier | InvariantRegressor:

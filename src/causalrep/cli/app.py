@@ -133,12 +133,18 @@ def predict(
     keep: Keeps = None,
     image: Image = "",
     threshold: Threshold = None,
+    coverage: Annotated[
+        float | None,
+        typer.Option(
+            metavar="SHARE", help="For a quantity, add an interval that covers this share of rows."
+        ),
+    ] = None,
     sets: Sets = None,
 ) -> None:
     """Predict new rows, and mark those that are unlike any in training."""
     from causalrep.cli.predict import run_predict
 
-    run_predict(model, data, out, sets or [], image, keep or [], threshold)
+    run_predict(model, data, out, sets or [], image, keep or [], threshold, coverage)
 
 
 @app.command()
@@ -154,9 +160,37 @@ def evaluate(
     sets: Sets = None,
 ) -> None:
     """Validate a stored model on labelled rows. Columns are by default named as in training."""
-    from causalrep.cli.evaluate import Columns, run_evaluate
+    from causalrep.cli.evaluate import run_evaluate
+    from causalrep.cli.truth import Columns
 
     run_evaluate(model, data, out, Columns(target, domain, group, image), threshold, sets or [])
+
+
+@app.command()
+def adapt(
+    model: Stored,
+    data: Annotated[
+        Path,
+        typer.Argument(
+            metavar="DATA", help="One site's rows: a table, a folder of images, or an .npz file."
+        ),
+    ],
+    out: Annotated[Path, typer.Option(metavar="DIR2", help="Where the adapted model goes.")],
+    target: Annotated[
+        str,
+        typer.Option(
+            metavar="COL",
+            help="The column or array of labels, which may be mostly empty; or 'folder' for images "
+            "in their classes' folders. Without it, no label is read.",
+        ),
+    ] = "",
+    image: Image = "",
+    sets: Sets = None,
+) -> None:
+    """Adapt a stored model to a new site, from its rows and perhaps a few labels."""
+    from causalrep.cli.adapt import run_adapt
+
+    run_adapt(model, data, out, target, image, sets or [])
 
 
 @app.command()

@@ -33,23 +33,25 @@ def run_predict(
     image: str = "",
     keep: Sequence[str] = (),
     threshold: float | None = None,
+    coverage: float | None = None,
 ) -> None:
     """Write a row of `out` for each row of `data`."""
     model = read_model(folder)
     check_threshold(model.card.classes, threshold)
+    warnings = [] if coverage is None else model.check_intervals(coverage)
     _check_output(out, data)
     if not data.exists():
         raise DataError(f"There is no file or folder {data}.")
     kept = _read_kept(model, data, image, keep, sets) if keep else pd.DataFrame()
     prediction, names = predict_rows(model, data, image, sets)
-    rows = _rows(model, prediction, names, threshold)
+    rows = _rows(model, prediction, names, threshold, coverage)
     if keep:
         # An image that could not be read has no prediction.
         kept = kept[kept.index.isin(names)] if image else kept
         rows = _beside(rows, kept)
     with working("writing"):
         write_sheet(out.resolve(), rows.to_csv(index=False, lineterminator="\n"))
-    warnings = list(prediction.warnings)
+    warnings += prediction.warnings
     if outside := sum(map(bool, prediction.outside)):
         warnings.append(
             f"{outside:,} rows lie outside the training support: see the column outside_support."
@@ -131,11 +133,17 @@ def _beside(rows: pd.DataFrame, kept: pd.DataFrame) -> pd.DataFrame:
 
 
 def _rows(
-    model: Model, prediction: Prediction, files: Any, threshold: float | None
+    model: Model,
+    prediction: Prediction,
+    files: Any,
+    threshold: float | None,
+    coverage: float | None,
 ) -> pd.DataFrame:
     outputs = prediction.outputs
     classes = [str(name) for name in model.card.classes]
     columns: dict[str, Any] = {"prediction": outputs[:, 0]}
+    if coverage and (margins := model.margins(prediction, coverage)) is not None:
+        columns |= {"low": outputs[:, 0] - margins, "high": outputs[:, 0] + margins}
     if classes:
         written = np.array([spreadsheet_text(name) for name in classes], object)
         columns["prediction"] = written[decide(softmax(outputs, 1), model.card.event, threshold)]

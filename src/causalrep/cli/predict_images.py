@@ -16,6 +16,7 @@ from causalrep.data.images.listed import files_in_table
 from causalrep.data.images.store import FeatureSettings, ImageIndex
 from causalrep.data.tables.options import FileOptions
 from causalrep.execution.progress import collect, working
+from causalrep.model.adapting import ready_to_adapt
 from causalrep.model.card import Card
 from causalrep.model.model import Model, Prediction
 from causalrep.workflow.features import check_images, parts_of
@@ -51,7 +52,8 @@ def predict_images(
     images, index = check_images(files, settings)
     scales, of_scales = _scales(card, index)
     prediction = _predict_files(model, images, settings, scales)
-    return prediction._replace(warnings=[*warnings, *index.warnings, *of_scales]), index.names
+    warnings += [*index.warnings, *of_scales, *prediction.warnings]
+    return prediction._replace(warnings=warnings), index.names
 
 
 def _scales(card: Card, index: ImageIndex) -> tuple[Scales | None, list[str]]:
@@ -70,15 +72,23 @@ def _scales(card: Card, index: ImageIndex) -> tuple[Scales | None, list[str]]:
 def _predict_files(
     model: Model, images: Sequence[ImageFile], settings: FeatureSettings, scales: Scales | None
 ) -> Prediction:
+    # The parts are joined before they are adapted, whose warnings are of all the rows together.
+    as_fitted = ready_to_adapt(model) if model.card.adaptation else model
+
     def predict(files: Sequence[ImageFile]) -> Prediction:
         pixels = [decode(each, settings.size, scales, settings.page) for each in files]
-        return model.predict(np.stack(pixels))
+        return as_fitted.predict(np.stack(pixels))
 
     parts = parts_of(images)
     finishing = ({part.number: predict(part.images)} for part in parts)
     found = collect(finishing, len(parts), "predicting")
     outside = [name for each in found for name in each.outside]
-    return Prediction(np.concatenate([each.outputs for each in found]), outside, [])
+    outputs = np.concatenate([each.outputs for each in found])
+    if not model.card.adaptation:
+        return Prediction(outputs, outside, [])
+    shortcuts = [each.shortcut for each in found if each.shortcut is not None]
+    shortcut = np.concatenate(shortcuts) if shortcuts else None
+    return model.finished(outputs - model.card.target_offset, shortcut)._replace(outside=outside)
 
 
 def _predict_embeddings(model: Model, data: Path) -> Prediction:

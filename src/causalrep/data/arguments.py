@@ -1,5 +1,6 @@
 """The arguments of an estimator's `fit` that have a value for each row, checked and trimmed."""
 
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,7 +11,7 @@ from sklearn.utils.validation import assert_all_finite
 from causalrep.core.dataset import Array
 from causalrep.core.errors import DataError
 from causalrep.data.tables.targets import cluster_names, domain_names, domain_warnings
-from causalrep.data.tables.values.labels import labels
+from causalrep.data.tables.values.labels import label, labels
 
 MASKED_CLASS = -1  # skada hides a class by this, and a number by NaN.
 
@@ -52,6 +53,14 @@ def read_arguments(
         weights = weights[rows] / weights[rows].mean() if np.ptp(weights[rows]) else None
     named = None if shortcut is None else labels(pd.Series(_column(shortcut)[rows]))
     return RowArguments(rows, y, domain, weights, cluster, named, warnings)
+
+
+def partial_labels(inputs: Any, y: Any, classes: Sequence[object]) -> pd.Series:
+    """Check the labels of a new site. skada's mask is a gap too, unless it is one of `classes`."""
+    labelled = pd.Series(_column(y, warn=True))
+    check_consistent_length(inputs, labelled)
+    is_masking = classes and str(MASKED_CLASS) not in map(label, classes)
+    return labelled.mask(labelled.isin([MASKED_CLASS])) if is_masking else labelled
 
 
 def _column(values: Any, warn: bool = False) -> Array:

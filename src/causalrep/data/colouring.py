@@ -38,7 +38,7 @@ class ColourOptions(Settings):
     label_noise: Probability = 0.25
     train_flips: list[Probability] = Field(default=[0.2, 0.1], min_length=2)
     test_flip: Probability = 0.9
-    test_agreements: list[Probability] = []
+    test_agreements: list[Probability] = Field(default=[])
     holdout: Fraction = 0.1
     develop: bool = False
 

@@ -88,10 +88,21 @@ def bias(rows: Predicted) -> Estimate:
     return _mean(rows, rows.expected - rows.observed)
 
 
+def coverage(rows: Predicted) -> Estimate | None:
+    """The share of rows whose value lies within their interval."""
+    if rows.margins is None:
+        return None
+    return _share_without(rows, np.abs(rows.expected - rows.observed) > rows.margins)
+
+
 def accuracy(rows: Predicted) -> Estimate:
     """The share of rows whose likeliest class is right."""
-    wrong = _mean(rows, rows.errors)
-    is_perfect = not rows.errors.any()
+    return _share_without(rows, rows.errors)
+
+
+def _share_without(rows: Predicted, misses: Array) -> Estimate:
+    wrong = _mean(rows, misses.astype(np.float64))
+    is_perfect = not misses.any()
     value = 1.0 if is_perfect else max(1 - wrong.value, 0.0)
     return Estimate(value, -wrong.influence, wrong.is_firm, half_count=0.5 / len(rows))
 

@@ -15,7 +15,7 @@ from causalrep.core.stored import Stored
 
 LEAST_LOG_PROBABILITY = float(np.log(np.finfo(np.float64).eps))  # As in scikit-learn's log loss.
 CONSTANT = "constant"  # The name of the rival that reads no input.
-PER_ROW = ("outputs", "y", "weights", "cluster", "rows")
+PER_ROW = ("outputs", "y", "weights", "cluster", "rows", "margins")
 
 
 @dataclass(frozen=True)
@@ -35,6 +35,8 @@ class Predicted:
         What the user calls each row: its number in their file, or an image's name.
     event : int, default=1
         Which of two classes is the event, whose probability is the risk.
+    margins : array of shape (n,), optional
+        For a quantity, how far each row's 90% interval reaches to either side.
 
     Examples
     --------
@@ -48,6 +50,7 @@ class Predicted:
     cluster: Array | None = None
     rows: Array | None = None
     event: int = 1
+    margins: Array | None = None
 
     def __len__(self) -> int:
         return len(self.y)
@@ -101,6 +104,10 @@ class Predicted:
         """Return the weighted mean of a value for each row."""
         return float(self.shares @ values)
 
+    def within(self, margin: float | None) -> Self:
+        """Return the same, with intervals that reach so far in every row, if there are any."""
+        return self if margin is None else replace(self, margins=np.full(len(self), margin))
+
     def take(self, rows: Array | slice) -> Self:
         """Return some of the rows."""
         arrays = {name: getattr(self, name) for name in PER_ROW}
@@ -115,19 +122,20 @@ class Predicted:
 
 def joined(parts: Sequence[Predicted]) -> Predicted:
     """Return the rows of several domains together."""
-    names = [name for name in PER_ROW if getattr(parts[0], name) is not None]
-    arrays: dict[str, Any] = {
-        name: np.concatenate([getattr(part, name) for part in parts]) for name in names
-    }
+    names = [name for name in PER_ROW if all(getattr(part, name) is not None for part in parts)]
+    arrays: dict[str, Any] = dict.fromkeys(PER_ROW)
+    arrays |= {name: np.concatenate([getattr(part, name) for part in parts]) for name in names}
     return replace(parts[0], **arrays)
 
 
 def predict_domains(
-    model: Stored, samples: Mapping[str, Any], oracle: bool = False
+    model: Stored, samples: Mapping[str, Any], oracle: bool = False, margin: float | None = None
 ) -> dict[str, Predicted]:
     """Predict each domain's `Sample` once. An `oracle` reads its own view of x."""
     return {
-        name: Predicted(model.predict(sample.oracle if oracle else sample.x), sample.y)
+        name: Predicted(model.predict(sample.oracle if oracle else sample.x), sample.y).within(
+            margin
+        )
         for name, sample in samples.items()
     }
 

@@ -82,6 +82,7 @@ MEASURES = {
     "mse": Measure("mean squared error", estimates.mse, "log", LOWEST),
     "rmse": Measure("RMSE", estimates.rmse, "log", LOWEST),
     "mae": Measure("MAE", estimates.mae, "log", LOWEST),
+    "coverage": Measure("coverage of 90% intervals", estimates.coverage, "logit", HIGHEST),
     "bias": Measure("bias", estimates.bias, "plain", 0.0),
 }
 CALIBRATION = ("calibration_slope", "calibration_intercept")

@@ -11,7 +11,7 @@ RESERVED = ("train", "test", "worst")
 """The splits that stand beside the test domains in a metrics file."""
 
 OF_CLASSES = ("accuracy", "balanced_accuracy", "auroc", "brier", "log_loss", *CALIBRATION)
-OF_A_QUANTITY = ("mse", "mae", *CALIBRATION)
+OF_A_QUANTITY = ("mse", "mae", *CALIBRATION, "coverage")
 
 Scores = dict[str, dict[str, float]]
 """Metric → split → figure."""

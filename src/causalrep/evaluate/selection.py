@@ -13,7 +13,24 @@ RULES = {
     "leave_one_out": "leave one training domain out",
     "oracle": "oracle (test domains)",
 }
+ADAPTED = "adapted"
 ORACLE_SHARE = 5  # The oracle chooses on every fifth test row, and is scored on the others.
+
+
+def with_variant(row: str, variant: str) -> str:
+    """Return a row's name with one more variant."""
+    return f"{row}{',' if '@' in row else '@'}{variant}"
+
+
+def adapted_variant(labels: int) -> str:
+    """Name the variant of a row that was adapted with so many labels."""
+    return f"{ADAPTED}_{labels}" if labels else ADAPTED
+
+
+def adapted_selection(labels: int) -> str:
+    """Say what such a row has read, in place of a rule."""
+    and_labels = f" and {labels} labels" if labels else ""
+    return f"{ADAPTED} (read the test domain's inputs{and_labels})"
 
 
 @dataclass(frozen=True)

@@ -11,6 +11,7 @@ from causalrep.core.results import Outcome
 from causalrep.data.events import usual_event
 from causalrep.data.overview import confounding
 from causalrep.data.tables.schema import Schema
+from causalrep.model.adapting import reference_of
 from causalrep.model.card import Card
 from causalrep.model.drift import image_range, normal_range
 from causalrep.model.model import Model
@@ -41,6 +42,7 @@ def build_model(
         kind=data.kind,
         event=usual_event(data.classes, data.y),
         domains=list(data.domains),
+        reference=reference_of(outcome.fitted, data),
         notes={**outcome.notes, "rows": len(data)},
         **fields,
     )

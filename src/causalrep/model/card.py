@@ -4,12 +4,17 @@ from typing import Any
 
 from pydantic import BaseModel, Field
 
+from causalrep.adapt.adaptation import Adaptation
+from causalrep.adapt.intervals import Errors
+from causalrep.adapt.reference import Reference
 from causalrep.core.dataset import InputKind
 from causalrep.core.shortcut import ShortcutKind
-from causalrep.core.stored import FORMAT_VERSION
 from causalrep.data.images.intensity import Scales
 from causalrep.data.tables.options import FileOptions
 from causalrep.data.tables.schema import Schema
+
+# Of a model's folder. Each stored part in it has a format of its own.
+FORMAT_VERSION = 3
 
 
 class NormalRange(BaseModel):
@@ -65,6 +70,10 @@ class Card(BaseModel):
         The kind of shortcut that was removed, if any. The part "shortcut" reads it from x.
     watches : list of NormalRange
         The dropped and flagged columns, which prediction keeps an eye on.
+    reference : Reference or None
+        How the predictor fared at its training sites. Formats 1 and 2 have none.
+    adaptation : Adaptation or None
+        What was changed for one site, if anything was.
     notes : dict
         Figures such as the validation error.
     """
@@ -94,5 +103,17 @@ class Card(BaseModel):
     page: int | None = None
     shortcut: ShortcutKind | None = None
     watches: list[NormalRange] = []
+    reference: Reference | None = None
+    adaptation: Adaptation | None = None
     warnings: list[str] = []
     notes: dict[str, float | str] = {}
+
+    @property
+    def errors(self) -> Errors | None:
+        """What the intervals of a quantity rest on, if the model has any."""
+        return self.reference.errors if self.reference else None
+
+    @property
+    def margin(self) -> float | None:
+        """How far a 90% interval reaches to either side, before any adaptation."""
+        return self.errors.margin() if self.errors else None

@@ -1,27 +1,42 @@
 """A fitted model, from a user's inputs to its predictions."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from causalrep.adapt.intervals import USUAL_COVERAGE, check_coverage
+from causalrep.adapt.rows import Rows, shortcut_values
 from causalrep.core.causes import Causes
 from causalrep.core.dataset import Array
 from causalrep.core.errors import DataError
+from causalrep.core.names import match_names
 from causalrep.model.card import Card
 from causalrep.model.drift import drift_warnings, unusual_images
+
+NO_INTERVALS = (
+    "This model kept no record of its errors at the training sites, as none did before release "
+    "0.3, so it has no intervals. Fit it again."
+)
+AT_KNOWN_SITES = (
+    "These intervals rest on errors at the training sites, and do not allow for a site being new. "
+    "Adapt the model with a few labels, or fit it by `causalrep fit` on three or more domains."
+)
 
 
 class Prediction(NamedTuple):
     """`outputs` are logits, or (n, 1) values.
 
-    `outside` names, for each row, the columns that left the training support.
+    `outside` names, for each row, the columns that left the training support. An adapted model
+    also gives the `shortcut` that it read.
     """
 
     outputs: Array
     outside: list[str]
     warnings: list[str]
+    shortcut: Array | None = None
 
 
 @dataclass
@@ -70,11 +85,59 @@ class Model:
         if not self.card.table:
             x = self.encode(inputs)
             outside = np.where(unusual_images(x, self.card.notes), "image", "").tolist()
-            return Prediction(self._with_offset(self.parts["model"].predict(x)), outside, [])
+            return self.predict_encoded(x)._replace(outside=outside)
         rows = self.card.table.read(inputs, self.card.needed, self.card.files)
         outputs = self.parts["model"].predict(rows.x)
-        warnings = rows.warnings + self._drift(rows.x, outputs)
-        return Prediction(self._with_offset(outputs), rows.outside, warnings)
+        prediction = self.finished(outputs, self._shortcut(rows.x, inputs))
+        warnings = [*rows.warnings, *self._drift(rows.x, outputs), *prediction.warnings]
+        return prediction._replace(outside=rows.outside, warnings=warnings)
+
+    def predict_encoded(self, x: Array) -> Prediction:
+        """Predict from x as `encode` gives it, without comparing it with the training rows."""
+        return self.finished(self.parts["model"].predict(x), self._shortcut(x))
+
+    def finished(self, outputs: Array, shortcut: Array | None) -> Prediction:
+        """Turn the predictor's own outputs into a prediction, by any adaptation and offset."""
+        warnings = []
+        if adaptation := self.card.adaptation:
+            rows = Rows.of(outputs, shortcut=shortcut)
+            outputs = adaptation.apply(rows)
+            warnings = adaptation.warnings(rows)
+        if offset := self.card.target_offset:
+            outputs = outputs.astype(np.float64) + offset
+        return Prediction(outputs, [], warnings, shortcut)
+
+    def rows_of(self, prediction: Prediction, y: Array | None = None) -> Rows:
+        """Return a prediction and any labels as adaptation reads them."""
+        offset = self.card.target_offset
+        y = None if y is None else y - offset
+        return Rows.of(prediction.outputs - offset, y, prediction.shortcut)
+
+    def margins(self, prediction: Prediction, coverage: float = USUAL_COVERAGE) -> Array | None:
+        """Return how far each row's interval reaches to either side, or None if there are none.
+
+        At a site that the model is adapted to, its errors are taken to keep their shape, at the
+        size that they have there.
+        """
+        errors = self.card.errors
+        if not errors:
+            return None
+        margins = np.full(len(prediction.outputs), errors.margin(coverage))
+        if self.card.adaptation and errors.size:
+            rows = self.rows_of(prediction)
+            margins *= self.card.adaptation.expected_errors(rows, errors.size) / errors.size
+        return margins
+
+    def check_intervals(self, coverage: float) -> list[str]:
+        """Refuse to give intervals that the model does not have, and else return any warning."""
+        card = self.card
+        check_coverage(coverage)
+        if card.classes:
+            raise DataError("Intervals are for a quantity, and this model predicts classes.")
+        if not card.errors:
+            raise DataError(NO_INTERVALS)
+        has_labels = card.adaptation and card.adaptation.labels
+        return [] if card.errors.at_new_sites or has_labels else [AT_KNOWN_SITES]
 
     def load_backbone(self) -> None:
         """Add the pretrained network that the card names to the parts, unless it is among them."""
@@ -91,13 +154,38 @@ class Model:
         self.load_backbone()
         return embed(self.parts["backbone"], images)
 
-    def _with_offset(self, outputs: Array) -> Array:
-        offset = self.card.target_offset
-        return outputs.astype(np.float64) + offset if offset else outputs
+    def _shortcut(self, x: Array, frame: Any = None) -> Array | None:
+        """Read the removed shortcut, if adaptation has a use for it. A `frame`'s gaps are NaN."""
+        if not (self.card.adaptation and "shortcut" in self.parts):
+            return None
+        values = shortcut_values(self.parts["shortcut"], x)
+        if frame is not None and self.card.shortcut == "columns":
+            names = np.array(self._dropped_parts())
+            for name in set(names):
+                values[np.ix_(self._gaps(name, frame), names == name)] = np.nan
+        return values
+
+    def _dropped_parts(self) -> list[str]:
+        """Name the table's column behind each value of a shortcut of columns."""
+        assert self.card.table
+        columns = self.card.table.columns
+        return [columns[index].name for index in self.parts["shortcut"].columns_read()]
+
+    def _gaps(self, name: str, frame: Any) -> Array:
+        """Mark the rows that lack a dropped column, which x has filled in."""
+        assert self.card.table
+        field = next(field for field in self.card.table.fields if field.name == name)
+        given = {str(label): values for label, values in frame.items()}
+        with suppress(DataError, KeyError):  # It may be unreadable, or absent.
+            return field.encode(given[match_names([name], given)[name]], self.card.files).is_missing
+        return np.ones(len(frame), bool)
 
     def _drift(self, x: Array, outputs: Array) -> list[str]:
         assert self.card.table
         names = np.array([column.name for column in self.card.table.columns])
-        columns = {each.name: x[:, names == each.name] for each in self.card.watches}
+        watches = self.card.watches
+        if self.card.adaptation:  # It watches the dropped columns itself, if it uses them.
+            watches = [each for each in watches if each.name in self.card.needed]
+        columns = {each.name: x[:, names == each.name] for each in watches}
         stable = self.parts["stable"].predict(x) if "stable" in self.parts else outputs
-        return drift_warnings(self.card.watches, columns, stable)
+        return drift_warnings(watches, columns, stable)

@@ -9,8 +9,8 @@ from causalrep.core.atomic import contents, recover
 from causalrep.core.causes import Causes
 from causalrep.core.errors import DataError
 from causalrep.core.files import read_json, write_json
-from causalrep.core.stored import FORMAT_VERSION, STRUCTURE, WEIGHTS, load_model, save_model
-from causalrep.model.card import Card
+from causalrep.core.stored import STRUCTURE, WEIGHTS, load_model, save_model
+from causalrep.model.card import FORMAT_VERSION, Card
 from causalrep.model.model import Model
 
 CARD = "card.json"

@@ -10,7 +10,7 @@ from causalrep.core.config import suggest
 from causalrep.core.errors import ConfigError
 from causalrep.execution.script import run_stage
 
-STUDY_STAGES = ("data", "identify", "discover", "fit", "baseline", "evaluate")
+STUDY_STAGES = ("data", "identify", "discover", "fit", "baseline", "adapt", "evaluate")
 STAGES = ("check", "download", "features", *STUDY_STAGES, "report")
 
 
@@ -23,7 +23,8 @@ class Stage:
     Parameters
     ----------
     name : str
-        check, download, features, data, identify, discover, fit, baseline, evaluate or report.
+        check, download, features, data, identify, discover, fit, baseline, adapt, evaluate or
+        report.
 
     Examples
     --------

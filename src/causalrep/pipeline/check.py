@@ -38,6 +38,9 @@ def run() -> None:
                 fingerprint = _fingerprint(stage_code(stage, study))
                 if stage in PHASES:
                     fingerprint["methods"] = _choices(stage, study)
+                if stage in ("adapt", "evaluate") and study.adapt:
+                    # DVC could not watch this key, as most studies lack it.
+                    fingerprint["adapt"] = study.adapt.model_dump()
                 if stage in ("identify", "fit", "baseline"):
                     fingerprint |= _backbones([entry, params["defaults"]])
                 write_json(folder / stage / f"{name}.json", fingerprint)

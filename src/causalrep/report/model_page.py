@@ -14,6 +14,7 @@ from causalrep.evaluate.shortcut_view import ShortcutView
 from causalrep.fit._columns import COST, KEPT_COST
 from causalrep.model.model import Model
 from causalrep.report.canvas import BLUE, GREY, ORANGE, RED, Picture, panels, picture
+from causalrep.report.new_site import adapting_sentences, gains_table
 from causalrep.report.overview import column_table, domain_table, totals
 from causalrep.report.shortcut_section import shortcut_section
 from causalrep.report.shortcut_text import describe_shortcut, shortcut_sentences
@@ -73,6 +74,8 @@ def render_model(findings: Findings, source: str, overview: Overview) -> str:
         method=[_method(model), *([] if findings.shortcut else shortcut_sentences(model))],
         shortcut=shortcut_section(model, findings.shortcut),
         validations=[validation_section(each, findings.threshold) for each in performances],
+        adapting=adapting_sentences(model.card),
+        gains=gains_table(model.card),
         totals=totals(overview),
         read=[table for table in (domain_table(overview), column_table(overview)) if table.rows],
         verdicts=_verdict_table(model),

@@ -9,7 +9,7 @@ import matplotlib
 from causalrep.core.files import atomic, file_name, read_json, write_text
 from causalrep.data.overview import Overview, confounding
 from causalrep.evaluate.shortcut_view import ShortcutView
-from causalrep.report import latent_figures, score_figures, tables
+from causalrep.report import adapted, latent_figures, score_figures, tables
 from causalrep.report.canvas import Picture
 from causalrep.report.overview import column_table, domain_table, totals
 from causalrep.report.shortcut_figures import draw_shortcut
@@ -84,7 +84,8 @@ def _page(suite: str, sections: list[Section]) -> str:
 
 def _section(metrics_path: Path, details_path: Path) -> Section:
     study = metrics_path.stem
-    metrics: Metrics = read_json(metrics_path)
+    whole: Metrics = read_json(metrics_path)
+    metrics, adapted_rows = adapted.apart(whole)
     details = read_json(details_path) if details_path.exists() else {"sweep": {}, "rows": {}}
     overview = Overview(**details["overview"]) if "overview" in details else None
     read = [domain_table(overview), column_table(overview)] if overview else []
@@ -95,7 +96,8 @@ def _section(metrics_path: Path, details_path: Path) -> Section:
         data_warnings = [text for text in data_warnings if text != decided]
         if overview and not overview.confounding:
             decided = f"This holds once one of the domains is set aside for testing. {decided}"
-    rows = details["rows"]
+    every_row = details["rows"]
+    rows = {name: row for name, row in every_row.items() if name not in adapted_rows}
     seeds = next(iter(metrics.values()))["seeds"]
     scores = [
         *tables.published_tables(study, metrics),
@@ -103,9 +105,10 @@ def _section(metrics_path: Path, details_path: Path) -> Section:
         *(removal_table(part, {} if decided else rows) for part in tables.by_target(metrics)),
         tables.no_cause_table(metrics),
         tables.recovery_table(metrics),
+        *adapted.adapted_tables(adapted_rows),
     ]
     evidence = [tables.verdict_table(name, row) for name, row in rows.items() if "causes" in row]
-    evidence.append(tables.choices_table(rows))
+    evidence += [tables.choices_table(rows), adapted.accounts_table(every_row)]
     method_warnings = [
         f"{name}, in {count} of {seeds} seeds: {text}"
         for name, row in rows.items()
@@ -120,7 +123,10 @@ def _section(metrics_path: Path, details_path: Path) -> Section:
         tables=[table for table in scores if table.rows],
         warnings=[*dict.fromkeys(data_warnings), *method_warnings],
         shortcuts={} if decided else _shortcut_pictures(study, details),
-        pictures=_pictures(metrics, details),
+        pictures=[
+            *adapted.adapted_lines(whole, every_row),
+            *_pictures(metrics, details | {"rows": rows}),
+        ],
         evidence=[table for table in evidence if table.rows],
     )
 

@@ -57,7 +57,7 @@ def check_params(params: Mapping[str, Any]) -> None:
     studies = _mapping(params["studies"], "studies")
     for name, entry in {**_mapping(params.get("optional", {}), "optional"), **studies}.items():
         where = f"studies.{_name(name, 'studies')}"
-        _keys(entry, STUDY_KEYS, where)
+        _keys(entry, STUDY_KEYS, where, optional=["adapt"])
         if name in studies:
             _choice(entry["suite"], params["suites"], f"{where}.suite")
             _check_input(entry["input"], params, f"{where}.input")
@@ -86,6 +86,7 @@ def _check_study(study: Study, features: Mapping[str, Any] | None, where: str) -
     for section in SECTIONS:
         _mapping(study.entry[section], f"{where}.{section}")
     _check_methods(study.entry["methods"], f"{where}.methods")
+    _check_adapt(study, f"{where}.adapt")
     for point, sections in study.runs.sweep.items():
         place = f"{where}.runs.sweep.{_name(point, f'{where}.runs.sweep')}"
         _keys(sections, (), place, optional=set(SECTIONS) - {"evaluate"})
@@ -114,6 +115,17 @@ def _check_study(study: Study, features: Mapping[str, Any] | None, where: str) -
         if traits:
             for method in study.entry["methods"]:
                 check_suits(method, traits, f"{where}.methods")
+
+
+def _check_adapt(study: Study, where: str) -> None:
+    _mapping(study.entry.get("adapt", {}), where)
+    if settings := study.adapt:
+        methods = study.entry["methods"]
+        if not methods or any(map(is_identifier, methods)):
+            raise ConfigError(f"{where}: the study has no method that predicts, so none to adapt.")
+        _list(settings.labels, f"{where}.labels")
+        for method in _list(settings.methods, f"{where}.methods"):
+            _choice(method, methods, f"{where}.methods")
 
 
 def _check_recovery_study(study: Study, point: str, traits: Traits | None, where: str) -> None:

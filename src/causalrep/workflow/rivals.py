@@ -40,7 +40,7 @@ def rival_settings(name: str, settings: ModelSettings) -> ModelSettings:
 def predict_turn(model: Model, turn: Turn, benchmark: Benchmark) -> Predicted:
     """Predict the held-out rows of a turn, which are the test domains of its `benchmark`."""
     outputs = [_outputs(model, turn, benchmark, sample.x) for sample in benchmark.test.values()]
-    return turn.predicted(np.concatenate(outputs))
+    return turn.predicted(np.concatenate(outputs)).within(model.card.margin)
 
 
 def turn_importances(

@@ -17,9 +17,12 @@ from causalrep.evaluate import figure_data
 from causalrep.evaluate.held_out import Predicted, predict_domains
 from causalrep.evaluate.prediction import domain_scores
 from causalrep.evaluate.recovery import mccs, r2, recovery, state_means, within_classes
-from causalrep.evaluate.selection import RULES, Candidate, select, select_by_oracle
+from causalrep.evaluate.selection import RULES, select_by_oracle, with_variant
 from causalrep.evaluate.settings import EvaluateSettings
+from causalrep.model.card import Card
+from causalrep.model.storage import CARD
 from causalrep.nn.rows import apply
+from causalrep.workflow.choosing import chosen_runs
 from causalrep.workflow.run_files import read_causes, read_identified, read_outcome
 from causalrep.workflow.runs import Run, read_runs
 from causalrep.workflow.study import Draw, Study, base_name
@@ -92,38 +95,36 @@ def _score_identifier(study: Study, run: Run, unseen: Unseen) -> Scored:
 
 
 def _score_method(folder: Path, runs: list[Run], unseen: Unseen, oracle: bool) -> Iterator[Scored]:
-    records = {run.path: read_json(folder / run.path / "fit.json") for run in runs}
     whole = [run for run in runs if not run.left_out]
 
-    def candidate(run: Run) -> Candidate:
-        folds = [fold for fold in runs if fold.left_out and fold.candidate == run.candidate]
-        validation, *left_out = (records[each.path]["validation_error"] for each in (run, *folds))
-        return Candidate(validation, left_out)
-
     def predict_tests(run: Run) -> dict[str, Predicted]:
-        model = load_model(folder / run.path / "model")
-        return predict_domains(model, unseen.test, records[run.path]["oracle"])
+        place = folder / run.path
+        is_oracle = read_json(place / "fit.json")["oracle"]
+        return predict_domains(load_model(place / "model"), unseen.test, is_oracle, _margin(place))
 
-    winners = select([candidate(run) for run in whole])
-    chosen = {rule: (index, predict_tests(whole[index])) for rule, index in winners.items()}
+    chosen = {rule: (run, predict_tests(run)) for rule, run in chosen_runs(folder, runs).items()}
     if oracle and len(whole) > 1:
-        chosen["oracle"] = select_by_oracle([predict_tests(run) for run in whole])
-    for rule, (index, tests) in chosen.items():
-        run = whole[index]
+        index, tests = select_by_oracle([predict_tests(run) for run in whole])
+        chosen["oracle"] = (whole[index], tests)
+    for rule, (run, tests) in chosen.items():
         model = load_model(folder / run.path / "model")
-        record = records[run.path]
-        yield _score_run(run, rule, model, record, tests, unseen)
+        record = read_json(folder / run.path / "fit.json")
+        yield _score_run(run, rule, model, record, tests, unseen, _margin(folder / run.path))
         # A method's encoder has the method's own row. A baseline's would have none.
         if record["content"] is not None and hasattr(model, "without_search"):
             yield _score_encoder(run, rule, model.without_search, record, unseen)
+
+
+def _margin(place: Path) -> float | None:
+    """Return how far a run's 90% intervals reach. One of format 1 has no card, and so none."""
+    return Card(**read_json(place / CARD)).margin if (place / CARD).exists() else None
 
 
 def _score_encoder(
     run: Run, rule: str, encoder: Any, record: dict[str, Any], unseen: Unseen
 ) -> Scored:
     """Score a baseline that searches for its latents without that search, as `name@encoder`."""
-    separator = "," if "@" in run.method else "@"
-    renamed = replace(run, method=f"{run.method}{separator}encoder")
+    renamed = replace(run, method=with_variant(run.method, "encoder"))
     tests = predict_domains(encoder, unseen.test)
     return _score_run(renamed, rule, encoder, record | {"notes": {}, "curve": []}, tests, unseen)
 
@@ -135,10 +136,11 @@ def _score_run(
     record: dict[str, Any],
     tests: dict[str, Predicted],
     unseen: Unseen,
+    margin: float | None = None,
 ) -> Scored:
     held = unseen.holdout
     is_oracle = record["oracle"]
-    (train,) = predict_domains(model, {"train": held}, is_oracle).values()
+    (train,) = predict_domains(model, {"train": held}, is_oracle, margin).values()
     scores = domain_scores(train, tests)
     selection = "oracle (sees the truth)" if is_oracle else RULES[rule]
     details = {

@@ -62,6 +62,13 @@ class RunSettings(Settings):
         return range(self.first_seed, self.first_seed + self.seeds)
 
 
+class AdaptSettings(Settings):
+    """Which of a study's `methods` are adapted, if not all, and with how many `labels` in turn."""
+
+    methods: list[str] = Field(default=[])
+    labels: list[Natural] = Field(default=[0], min_length=1)
+
+
 class Draw(NamedTuple):
     """One draw of a study's data: any point of its sweep, a seed, and any domain that tests."""
 
@@ -103,6 +110,13 @@ class Study:
     @property
     def runs(self) -> RunSettings:
         return parse(RunSettings, self.entry["runs"], f"studies.{self.name}.runs")
+
+    @property
+    def adapt(self) -> AdaptSettings | None:
+        """None unless the study has that key."""
+        if "adapt" not in self.entry:
+            return None
+        return parse(AdaptSettings, self.entry["adapt"], f"studies.{self.name}.adapt")
 
     @property
     def draws(self) -> list[Draw]:

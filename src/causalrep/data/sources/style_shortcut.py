@@ -3,7 +3,8 @@
 No image is changed. The style is a set of the images' own domains, such as cartoons and sketches.
 """
 
-from copy import deepcopy
+from collections.abc import Iterator
+from itertools import cycle
 from pathlib import Path
 
 import numpy as np
@@ -22,7 +23,7 @@ TRAITS = Traits("features", "classes", oracle_view=True)
 
 
 class Options(Settings):
-    """How the images are dealt. None is used twice, unless in two test domains.
+    """How the images are dealt. None is used twice, but for those of `test_agreements`.
 
     Attributes
     ----------
@@ -33,7 +34,8 @@ class Options(Settings):
     agreements, test_agreement
         The chance that style and label go together, in each training domain and in the test.
     test_agreements
-        If any are given, there is a test domain for each, in place of that one.
+        If any are given, there is a test domain for each, in place of that one. They all draw on
+        the images that training left, and start over if some kind runs out.
     label_noise
         The chance that a label is flipped before the style is drawn.
     rows, holdout_rows, test_rows
@@ -47,7 +49,7 @@ class Options(Settings):
     style: list[str] = Field(min_length=1)
     agreements: list[Probability] = Field(default=[0.97, 0.9, 0.78], min_length=2)
     test_agreement: Probability = 0.1
-    test_agreements: list[Probability] = []
+    test_agreements: list[Probability] = Field(default=[])
     label_noise: Probability = 0.0
     rows: Count = 1900
     holdout_rows: Count = 120
@@ -63,8 +65,8 @@ def build(options: Options, seed: int, folder: Path) -> Benchmark:
         raise DataError("style_shortcut needs a backbone's features of 8-bit images.")
     rng = np.random.default_rng(seed)
     has_style = _among(index.domains, options.style, "domain")
-    unused = {
-        (number, styled): rng.permutation(np.flatnonzero(members & (has_style == styled))).tolist()
+    unused: dict[tuple[int, bool], Iterator[int]] = {
+        (number, styled): reversed(rng.permutation(np.flatnonzero(members & (has_style == styled))))
         for number, names in enumerate([options.first, options.second])
         for members in [_among(index.labels, names, "class")]
         for styled in (False, True)
@@ -75,8 +77,8 @@ def build(options: Options, seed: int, folder: Path) -> Benchmark:
         y = truth ^ (rng.random(count) < options.label_noise)
         styled = (y == 1) == (rng.random(count) < agreement)
         try:
-            rows = [unused[pair].pop() for pair in zip(truth, styled, strict=True)]
-        except IndexError:
+            rows = [next(unused[pair]) for pair in zip(truth, styled, strict=True)]
+        except StopIteration:
             raise DataError(f"{folder} has too few images of some class and style.") from None
         z = styled[:, None].astype(np.float32)
         return Sample(x[rows], y, z=z, oracle=np.hstack([x[rows], z]))
@@ -88,12 +90,13 @@ def build(options: Options, seed: int, folder: Path) -> Benchmark:
 
     train = domains(options.rows)
     holdout = domains(options.holdout_rows)
-    left_over = deepcopy(unused)
+    if options.test_agreements:
+        unused.update({kind: cycle(rows) for kind, rows in unused.items()})
     agreements = {agreement_name(chance): chance for chance in options.test_agreements}
-    test = {}
-    for name, agreement in (agreements or {"new": options.test_agreement}).items():
-        unused.update(deepcopy(left_over))
-        test[name] = draw(options.test_rows, agreement)
+    test = {
+        name: draw(options.test_rows, agreement)
+        for name, agreement in (agreements or {"new": options.test_agreement}).items()
+    }
     return Benchmark(
         train=train,
         holdout=holdout,

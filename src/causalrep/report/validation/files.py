@@ -91,11 +91,13 @@ def check_folder(folder: Path) -> None:
         raise DataError(f"{folder} holds other work, or you are in it. Give a new or empty folder.")
 
 
-def write_validation(performance: Performance, page: str, folder: Path) -> None:
+def write_validation(
+    performance: Performance, page: str, folder: Path, selection: str = RULES[""]
+) -> None:
     """Write a validation's page, metrics and tables, whole or not at all."""
     check_folder(folder)
     metrics = {
-        name: summarise([domain_scores(None, predicted)], RULES[""], None)
+        name: summarise([domain_scores(None, predicted)], selection, None)
         for name, predicted in performance.held.models.items()
     }
     with atomic(folder.resolve()) as scratch:

@@ -4,7 +4,7 @@ from causalrep.evaluate.measures import MEASURES
 from causalrep.evaluate.performance import Figure, Interval
 from causalrep.report.tables import NO_FIGURE
 
-SHARES = ("accuracy", "balanced_accuracy")
+SHARES = ("accuracy", "balanced_accuracy", "coverage")
 IN_THE_TARGETS_UNITS = ("rmse", "mae", "bias")
 
 

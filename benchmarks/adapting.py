@@ -1,0 +1,184 @@
+"""What adapting buys at unseen sites, and how often intervals cover there, on a folder of tables.
+
+    python benchmarks/adapting.py FOLDER [--blind NAME ...]
+
+The tables are as for tables.py. docs/adapting.md gives the method.
+"""
+
+import argparse
+import warnings
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy.optimize import brentq
+from scipy.special import expit
+from tables import Split, find_tables, read_splits
+
+from causalrep import InvariantClassifier, InvariantRegressor
+from causalrep.adapt.rows import Rows
+from causalrep.execution.workers import map_runs
+from causalrep.model.adapting import adapted, ready_to_adapt
+from causalrep.model.model import Model, Prediction
+
+LABELS = 30
+FEWEST_ROWS = 60  # Of a site that is scored with labels, or with another prevalence.
+FEWEST_COVERED_ROWS = 20
+DRAWS = 20
+FACTORS = {"halved": 0.5, "doubled": 2.0}
+MOST_PREVALENCE = 0.95
+
+Record = dict[str, Any]
+
+
+class Site:
+    """One held-out site. It is predicted once, as adapting reads no more than that prediction."""
+
+    def __init__(self, model: Model, x: pd.DataFrame, y: np.ndarray) -> None:
+        self.model = model
+        self.prediction = ready_to_adapt(model).predict(x)
+        self.y = y.astype(float)
+        self.all = np.arange(len(y))
+
+    def take(self, rows: np.ndarray) -> Prediction:
+        shortcut = self.prediction.shortcut
+        shortcut = None if shortcut is None else shortcut[rows]
+        return Prediction(self.prediction.outputs[rows], [], [], shortcut)
+
+    def adapted(self, rows: np.ndarray, labelled: np.ndarray | None = None) -> Model:
+        y = None if labelled is None else np.where(np.isin(rows, labelled), self.y[rows], np.nan)
+        return adapted(self.model, self.take(rows), y)[0]
+
+    def score(self, model: Model, rows: np.ndarray) -> Record:
+        """Return the summed Brier score or squared error, and the intervals' coverage and size."""
+        own = self.take(rows)
+        prediction = model.finished(own.outputs - model.card.target_offset, own.shortcut)
+        errors = Rows.of(prediction.outputs, self.y[rows]).squared_errors
+        margins = model.margins(prediction)
+        if margins is None:
+            return {"error": errors.sum()}
+        covered = np.mean(np.sqrt(errors) <= margins)
+        return {"error": errors.sum(), "covered": covered, "margin": margins.mean()}
+
+    def compare(self, trial: str, local: Model, rows: np.ndarray) -> Record:
+        before = self.score(self.model, rows)
+        after = {f"adapted_{name}": value for name, value in self.score(local, rows).items()}
+        return {"trial": trial, "changed": bool(local.card.adaptation), **before, **after}
+
+    def with_prevalence(self, factor: float, rng: np.random.Generator) -> np.ndarray:
+        """Draw as many rows as can have this multiple of the second class's share."""
+        share = min(factor * self.y.mean(), MOST_PREVALENCE)
+        others, events = (rng.permutation(np.flatnonzero(self.y == each)) for each in (0, 1))
+        size = min(len(events) / share, len(others) / (1 - share))
+        return np.append(events[: round(size * share)], others[: round(size * (1 - share))])
+
+    def error_with_best_offset(self, rows: np.ndarray) -> float:
+        """Return the error of the oracle, whose offset makes the mean risk the true share."""
+        outputs = self.prediction.outputs[rows]
+        y = self.y[rows]
+        logits = outputs[:, 1] - outputs[:, 0]
+        offset = brentq(lambda shift: expit(logits + shift).mean() - y.mean(), -50, 50)
+        return Rows.of(outputs + np.array([0, offset]), y).squared_errors.sum()
+
+
+def trials(site: Site, classes: int, rng: np.random.Generator) -> Iterator[Record]:
+    yield site.compare("none", site.adapted(site.all), site.all) | {"rows": len(site.all)}
+    if len(site.all) < FEWEST_ROWS:
+        return
+    for _ in range(DRAWS):
+        labelled, scored = np.split(rng.permutation(site.all), [LABELS])
+        yield site.compare("labels", site.adapted(site.all, labelled), scored)
+        for name, factor in FACTORS.items() if classes == 2 and np.ptp(site.y) else ():
+            rows = site.with_prevalence(factor, rng)
+            if np.ptp(site.y[rows]):
+                oracle = {"oracle_error": site.error_with_best_offset(rows)}
+                yield site.compare(name, site.adapted(rows), rows) | oracle
+
+
+def run_split(split: Split) -> list[Record]:
+    kind = InvariantClassifier if split.classes else InvariantRegressor
+    trains = ~split.is_test
+    with warnings.catch_warnings(action="ignore"):
+        estimator = kind(random_state=split.seed)
+        estimator.fit(split.x[trains], split.y[trains], sample_domain=split.site[trains])
+    model = estimator.model_
+    rng = np.random.default_rng([split.seed, split.fold])
+    foretold = model.card.reference.gains[LABELS]
+    records = []
+    for name in np.unique(split.site[split.is_test]):
+        rows = split.site == name
+        for record in trials(Site(model, split.x[rows], split.y[rows]), split.classes, rng):
+            records.append(record | {"table": split.table, "site": name, "foretold": foretold})
+    return records
+
+
+def line(records: pd.DataFrame) -> dict[str, float]:
+    """Return one table's line of the results."""
+    none, labels = (records[records.trial == name] for name in ("none", "labels"))
+    found = {
+        "No labels: error ratio": none.adapted_error.sum() / none.error.sum(),
+        "Sites changed": none.changed.mean(),
+        f"{LABELS} labels: error ratio": labels.adapted_error.sum() / labels.error.sum(),
+        "Foretold ratio": 1 - labels.foretold.mean(),
+    }
+    for name in FACTORS:
+        sums = records[records.trial == name].sum(numeric_only=True)
+        if sums.error:
+            gain = sums.error - sums.adapted_error
+            found[f"Prevalence {name}"] = gain / (sums.error - sums.oracle_error)
+    if "covered" in none and none.covered.notna().any():
+        covered = none.covered[none.rows >= FEWEST_COVERED_ROWS]
+        found |= {
+            "Coverage": covered.mean(),
+            "Worst site": covered.min(),
+            "Adapted coverage": labels.adapted_covered.mean(),
+            "Width ratio": labels.adapted_margin.sum() / labels.margin.sum(),
+        }
+    return found
+
+
+def summary(lines: pd.DataFrame) -> pd.Series:
+    """Return the geometric mean of the ratios, and the mean of the rest."""
+    means = lines.mean()
+    ratios = lines.filter(like="ratio").columns
+    means[ratios] = np.exp(np.log(lines[ratios]).mean())
+    return means
+
+
+def print_results(lines: pd.DataFrame, blind: list[str]) -> None:
+    is_blind = lines.index.isin(blind)
+    parts = {"Development": lines[~is_blind], "Blind": lines[is_blind], "All": lines}
+    means = {f"**{name}**": summary(part) for name, part in parts.items() if len(part)}
+    print(f"| Table | {' | '.join(lines.columns)} |")
+    print("|---" * (1 + len(lines.columns)) + "|")
+    for name, values in [*lines.iterrows(), *means.items()]:
+        cells = ["" if np.isnan(value) else f"{value:.3f}" for value in values]
+        print(f"| {name} | {' | '.join(cells)} |")
+
+
+def main(arguments: list[str] | None = None) -> None:
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("folder", type=Path)
+    parser.add_argument("--only", nargs="+", metavar="NAME", help="run just these tables")
+    parser.add_argument("--blind", nargs="+", default=[], metavar="NAME", help="report these apart")
+    parser.add_argument("--rows", type=int, default=20_000, help="the most rows of each table")
+    parser.add_argument("--seed", type=int, default=0)
+    options = parser.parse_args(arguments)
+
+    files = find_tables(options.folder)
+    if not files:
+        parser.error(f"{options.folder} holds no .csv or .csv.gz file")
+    if unknown := {*(options.only or []), *options.blind} - set(files):
+        parser.error(f"{options.folder} has no table '{min(unknown)}'")
+    lines = {}
+    for name in options.only or files:
+        splits = read_splits(name, files[name], options.rows, options.seed)
+        found = map_runs(run_split, splits, name)
+        lines[name] = line(pd.DataFrame([record for part in found for record in part]))
+    print_results(pd.DataFrame(lines).T, options.blind)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,110 @@
+"""Measure, on a predictor's held-out outputs, all that adapting it will rest on."""
+
+import numpy as np
+
+from causalrep.adapt.intervals import FULL_SITE, Errors
+from causalrep.adapt.prevalence import ClassProfile
+from causalrep.adapt.reference import Reference
+from causalrep.adapt.rows import Rows
+from causalrep.adapt.shortcut import check_shortcut
+from causalrep.adapt.spreads import expected_gains, fit_site, measure_spreads
+from causalrep.adapt.teacher import calibrate
+from causalrep.core.dataset import Array
+from causalrep.core.groups import group_means
+
+FEWEST_ROWS = 10
+FEWEST_SITE_ROWS = 5
+MOST_SITES = 200  # The largest ones are measured.
+MOST_CLASSES = 100
+LEAST_NOISE = 1e-12
+
+
+def measure(
+    rows: Rows, site: Array, fold: Array, is_new_site: Array, has_states: bool
+) -> Reference | None:
+    """Describe the training sites, or return None if there is too little to go by.
+
+    Parameters
+    ----------
+    rows : Rows
+        Labelled rows, with outputs from fits that lacked them.
+    site, fold : array of shape (n,)
+        Each row's site, and the number of its fit.
+    is_new_site : array of shape (n,)
+        Whether that fit lacked its whole site.
+    has_states : bool
+        Whether the shortcut's values are states.
+    """
+    if len(rows) < FEWEST_ROWS or rows.outputs.shape[1] > MOST_CLASSES:
+        return None
+    site, fold = (np.unique(each, return_inverse=True)[1] for each in (site, fold))
+    # A site that holds most of the rows cannot be held out, and would make new sites look easy.
+    at_new_sites = len(np.unique(site[is_new_site])) > 1
+    judged = is_new_site if at_new_sites else np.ones(len(rows), bool)
+    sites = _by_site(rows.take(judged), site[judged])
+    noise = 1.0 if rows.has_classes else _noise(sites)
+    fits = [fit_site(each, noise) for each in sites]
+    spreads = measure_spreads(fits)
+    reference = Reference(
+        source="held-out sites" if at_new_sites else "validation rows",
+        sites=len(sites),
+        noise=noise,
+        spreads=spreads,
+        gains=expected_gains(fits, spreads),
+    )
+    if rows.has_classes:
+        rows = _at_one_base_rate(rows, fold)
+        is_unusual = _has_unusual_state(rows) if has_states else np.zeros(len(rows), bool)
+        reference.profile = ClassProfile.of(rows, site, fold, is_unusual)
+    else:
+        reference.errors = Errors.of(sites, at_new_sites)
+    if rows.shortcut.shape[1]:
+        sites = _by_site(rows, site)
+        reference.teacher = calibrate(sites)
+        reference.shortcut = check_shortcut(sites, reference.teacher, noise)
+    return reference
+
+
+def _by_site(rows: Rows, site: Array) -> list[Rows]:
+    """Part the rows. Sites that are too small to measure count as one."""
+    sizes = np.bincount(site)
+    largest = np.argsort(-sizes, kind="stable")[:MOST_SITES]
+    measured = largest[sizes[largest] >= FEWEST_SITE_ROWS]
+    parts = [site == each for each in measured]
+    is_small = sizes[site] < FEWEST_SITE_ROWS
+    if is_small.sum() >= FEWEST_SITE_ROWS or not parts:
+        parts.append(is_small)
+    return [rows.take(part) for part in parts]
+
+
+def _noise(sites: list[Rows]) -> float:
+    """Return the standard deviation of a quantity's errors around their mean in each site."""
+    errors = [site.y - site.outputs[:, 0] for site in sites]
+    variances = [
+        site.mean(np.square(each - site.mean(each))) * len(site) / (len(site) - 1)
+        for site, each in zip(sites, errors, strict=True)
+    ]
+    weights = [min(site.count, FULL_SITE) for site in sites]
+    return max(float(np.sqrt(np.average(variances, weights=weights))), LEAST_NOISE)
+
+
+def _has_unusual_state(rows: Rows) -> Array:
+    """Mark the rows whose state is rarer in their class than among all rows."""
+    y = rows.y.astype(int)
+    excess = group_means(rows.shortcut, y, rows.weights) - rows.mean(rows.shortcut)
+    return excess[y, rows.shortcut.argmax(1)] < 0
+
+
+def _at_one_base_rate(rows: Rows, fold: Array) -> Rows:
+    """Give every fold's fit the classes' shares of all the rows, as the final fit has them."""
+    if not np.ptp(fold):
+        return rows
+
+    def log_shares(members: Array) -> Array:
+        counts = rows.weights[members] @ rows.targets[members] + 0.5
+        return np.log(counts / counts.sum())
+
+    outputs = rows.outputs + log_shares(np.ones(len(rows), bool))
+    for each in np.unique(fold):
+        outputs[fold == each] -= log_shares(fold != each)
+    return rows.with_outputs(outputs)

@@ -1,0 +1,77 @@
+"""`causalrep adapt`."""
+
+from pathlib import Path, PurePosixPath
+
+import pandas as pd
+
+from causalrep.cli.predict import predict_rows
+from causalrep.cli.terminal import say, warn
+from causalrep.cli.truth import Columns, truth_in_table
+from causalrep.core.errors import ConfigError, DataError
+from causalrep.core.files import atomic
+from causalrep.core.text import first_few
+from causalrep.data.embeddings import is_embeddings, read_column
+from causalrep.data.tables.values.labels import labels
+from causalrep.execution.progress import working
+from causalrep.model.adapting import adapted, ready_to_adapt
+from causalrep.model.model import Model
+from causalrep.model.storage import check_destination, read_model, write_model
+from causalrep.model.targets import partly_coded
+
+FOLDER = "folder"  # As --target, it says that an image's class is the name of its folder.
+
+
+def run_adapt(
+    folder: Path, data: Path, out: Path, target: str, image: str, sets: list[str]
+) -> None:
+    """Write into `out` a model for the site that `data` is of."""
+    model = read_model(folder)
+    if out.resolve().is_relative_to(folder.resolve()):
+        raise DataError(f"--out would write over the model in {folder}. Give a new folder.")
+    check_destination(out)
+    if not data.exists():
+        raise DataError(f"There is no file or folder {data}.")
+    is_table = bool(model.card.table or image) and not is_embeddings(data)
+    if target not in ("", FOLDER) and not (is_table or is_embeddings(data)):
+        raise ConfigError(
+            f"A folder of images has no columns. Give --target {FOLDER} if the images lie in "
+            "folders that are named after their classes."
+        )
+    truth = pd.DataFrame()
+    if is_table:
+        with working("reading"):
+            truth = truth_in_table(model, data, Columns(target or None, image=image), sets)
+    prediction, names = predict_rows(ready_to_adapt(model), data, image, sets)
+    warnings = [*prediction.warnings, *_of_several_sites(truth)]
+    y = None
+    if target:
+        if is_table:  # An unreadable image may have been skipped.
+            values = truth.y[truth.index.isin(names)] if image else truth.y
+        elif is_embeddings(data):
+            values = read_column(data, target, len(prediction.outputs))
+        else:
+            values = pd.Series([PurePosixPath(name).parent.name for name in names])
+        y, of_labels = partly_coded(values, model.card)
+        warnings += of_labels
+    local, adaptation = adapted(model, prediction, y)
+    _write(local, out)
+    warn(warnings)
+    say([*adaptation.account, f"The model is in {out}"])
+
+
+def _of_several_sites(truth: pd.DataFrame) -> list[str]:
+    sites = sorted(set(labels(truth.domain)) - {""}) if "domain" in truth else []
+    if len(sites) < 2:
+        return []
+    return [
+        f"These rows are of {len(sites):,} domains ({first_few(sites, 5)}), and count as one site. "
+        "Adapt to each by itself if they differ."
+    ]
+
+
+def _write(model: Model, out: Path) -> None:
+    if model.card.backbone:
+        model.load_backbone()  # The folder holds its weights, so that it predicts with no network.
+    check_destination(out)
+    with working("writing"), atomic(out.resolve()) as scratch:
+        write_model(model, scratch)

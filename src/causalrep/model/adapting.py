@@ -1,0 +1,64 @@
+"""From a run's held-out outputs to what its card records, and from a site's rows to a new model."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from causalrep.adapt import site
+from causalrep.adapt.adaptation import Adaptation
+from causalrep.adapt.measuring import measure
+from causalrep.adapt.reference import Reference
+from causalrep.adapt.rows import Rows, affordable, shortcut_values
+from causalrep.core.dataset import Array, Dataset
+from causalrep.core.results import Fitted
+from causalrep.model.model import Model, Prediction
+
+AFRESH = "This replaces the model's earlier adaptation, and starts from the model as it was fitted."
+
+
+def reference_of(fitted: Fitted, data: Dataset) -> Reference | None:
+    """Measure how a predictor fared at its training sites, if it was tried on unseen rows."""
+    held = fitted.held_out
+    if held is None or len(data.classes) == 1 or not np.isfinite(held.outputs).all():
+        return None
+    picked = affordable(len(held.rows), data.outputs)
+    rows = held.rows[picked]
+    known = data.without_x().take(rows)
+    weights = np.ones(len(rows)) if known.weights is None else known.weights / known.weights.mean()
+    if known.cluster is not None:
+        weights = weights * len(np.unique(known.cluster)) / len(rows)
+    shortcut = fitted.shortcut
+    values = None if shortcut is None else shortcut_values(shortcut, data.x[rows])
+    return measure(
+        Rows.of(held.outputs[picked], known.y, values, weights),
+        known.domain,
+        held.fold[picked],
+        held.is_new_site[picked],
+        has_states=shortcut is not None and shortcut.kind == "states",
+    )
+
+
+def ready_to_adapt(model: Model) -> Model:
+    """Return the model as it was fitted, in a form whose predictions carry the shortcut."""
+    return _with(model, Adaptation(rows=0, labels=0))
+
+
+def adapted(model: Model, prediction: Prediction, y: Array | None) -> tuple[Model, Adaptation]:
+    """Return a model for the site whose rows `ready_to_adapt` predicted, and what was done.
+
+    `y` holds numbers, or indices of classes, with NaN where a row has no label.
+    """
+    card = model.card
+    rows = model.rows_of(prediction, y)
+    classes = [str(name) for name in card.classes]
+    if why := site.refusal(card.reference, rows, classes):
+        labels = int(rows.is_labelled.sum())
+        return model, Adaptation(rows=len(rows), labels=labels, account=[why, site.UNCHANGED])
+    adaptation = site.adapt(card.reference, rows, classes)
+    if card.adaptation:
+        adaptation.account.insert(0, AFRESH)
+    return _with(model, adaptation if adaptation.changes else None), adaptation
+
+
+def _with(model: Model, adaptation: Adaptation | None) -> Model:
+    return replace(model, card=model.card.model_copy(update={"adaptation": adaptation}))

@@ -1,0 +1,243 @@
+"""`adapt` and intervals, through the estimators and the command line."""
+
+import json
+import pickle
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from PIL import Image
+
+import causalrep
+from causalrep import InvariantClassifier, InvariantRegressor
+from causalrep.core.errors import CausalrepWarning, ConfigError, DataError
+
+pytestmark = pytest.mark.filterwarnings("ignore::causalrep.core.errors.CausalrepWarning")
+INPUTS = ["dose", "age", "ward", "marker"]
+
+
+def fitted(kind, frame):
+    known = frame[frame.site != "D"]
+    model = kind(random_state=100).fit(known[INPUTS], known.y, sample_domain=known.site)
+    return model, frame[frame.site == "D"].reset_index(drop=True)
+
+
+@pytest.fixture(scope="module")
+def regressor(clinics):
+    """The target is far from 0, so that the model takes an offset from it."""
+    frame = clinics(rows=300)
+    return fitted(InvariantRegressor, frame.assign(y=frame.y + 1e7))
+
+
+@pytest.fixture(scope="module")
+def classifier(clinics):
+    return fitted(InvariantClassifier, clinics(rows=300, classes=2))
+
+
+def mse(model, rows):
+    return np.mean(np.square(model.predict(rows) - rows.y))
+
+
+def test_a_reversed_marker_is_used_again_and_the_first_model_stays_as_it_was(classifier):
+    model, new = classifier
+    before = model.predict_proba(new)
+    local = model.adapt(new[INPUTS])
+    assert "shortcut" in local.adaptation_.changes
+    assert "This assumes" in str(local.adaptation_)
+    assert local.score(new, new.y) > 0.96 > 0.9 > model.score(new, new.y)
+    assert np.array_equal(model.predict_proba(new), before) and model.adaptation_ is None
+
+
+def test_an_adapted_model_is_stored_loaded_and_pickled_whole(regressor, tmp_path):
+    model, new = regressor
+    local = model.adapt(new[INPUTS], new.y.where(new.index < 30))
+    assert mse(local, new[30:]) < 0.35 * mse(model, new[30:])
+    local.save(tmp_path / "local")
+    for copy in (causalrep.load(tmp_path / "local"), pickle.loads(pickle.dumps(local))):
+        assert np.array_equal(copy.predict_interval(new), local.predict_interval(new))
+        assert copy.adaptation_ == local.adaptation_
+
+
+def test_a_row_without_the_marker_is_predicted_without_it_and_another_site_is_warned_of(
+    classifier, clinics
+):
+    model, new = classifier
+    local = model.adapt(new[INPUTS])
+    with pytest.warns(CausalrepWarning, match="300 rows lack it"):
+        without = local.predict_proba(new.drop(columns="marker"))
+    for gap in (np.nan, -999):
+        partly = local.predict_proba(new.assign(marker=new.marker.mask(new.index < 9, gap)))
+        assert partly[:9] == pytest.approx(without[:9])
+        assert partly[9:] == pytest.approx(local.predict_proba(new)[9:])
+    with pytest.warns(CausalrepWarning, match="Adapt the model to them"):
+        local.predict(new.assign(marker=-1 - new.marker))
+
+
+def test_adapting_again_starts_from_the_model_as_it_was_fitted(classifier):
+    model, new = classifier
+    other = new.assign(marker=-new.marker)
+    twice = model.adapt(new[INPUTS]).adapt(other[INPUTS])
+    assert np.array_equal(twice.predict_proba(other), model.adapt(other).predict_proba(other))
+    assert "replaces" in str(twice.adaptation_)
+
+
+@pytest.mark.parametrize(
+    ("rows", "labels", "message"),
+    [
+        (10, None, "only 10 rows"),
+        (100, ["p", "q", "p"] + [None] * 97, "Only 3 of the rows have a label"),
+        (100, ["q"] * 100, "all have one class, 'q'"),
+    ],
+)
+def test_too_little_gets_a_message_and_an_unchanged_model(classifier, rows, labels, message):
+    model, new = classifier
+    with pytest.warns(CausalrepWarning, match=f"{message}.*The model is unchanged"):
+        local = model.adapt(new[:rows], labels)
+    assert np.array_equal(local.predict_proba(new), model.predict_proba(new))
+
+
+def test_a_quantity_with_no_shortcut_has_nothing_to_adapt_without_labels(clinics):
+    frame = clinics(rows=30)
+    model = InvariantRegressor("linear").fit(frame[["dose"]], frame.y, sample_domain=frame.site)
+    with pytest.warns(CausalrepWarning, match="nothing to adapt"):
+        assert not model.adapt(frame[["dose"]]).adaptation_.changes
+
+
+@pytest.mark.parametrize("classes", [(0, 1), (0.0, 1.0), (False, True), (-1, 1), ("no", "yes")])
+def test_labels_with_gaps_are_read_whatever_the_classes_type(classes):
+    rng = np.random.default_rng(100)
+    x = rng.normal(size=(200, 1))
+    y = np.array(classes)[(x[:, 0] + rng.normal(size=200) > 0).astype(int)]
+    model = InvariantClassifier("linear").fit(x, y, sample_domain=np.arange(200) % 4)
+    whole = model.adapt(x[:25], y[:25]).adaptation_
+    gaps = [pd.Series(y).where(np.arange(200) < 25), [*y[:25], *[None] * 175]]
+    gaps += (
+        [np.where(np.arange(200) < 25, y, -1)] if type(classes[0]) is int and not classes[0] else []
+    )
+    for labels in gaps:
+        found = model.adapt(x, labels).adaptation_
+        assert found.labels == 25
+        assert found.plain.bias == pytest.approx(whole.plain.bias, abs=0.02)
+
+
+def test_intervals_cover_at_new_sites_and_narrow_after_adapting():
+    rng = np.random.default_rng(100)
+    site = np.repeat(np.arange(60), 60)
+    x = rng.normal(size=(len(site), 2))
+    y = x[:, 0] + 1.5 * rng.normal(size=60)[site] + rng.normal(size=len(site))
+    known = site < 30
+    model = InvariantRegressor("linear").fit(x[known], y[known], sample_domain=site[known])
+    found = []
+    for each in range(30, 60):
+        labelled, scored = np.split(np.flatnonzero(site == each), 2)
+        for estimator in (model, model.adapt(x[labelled], y[labelled])):
+            low, high = estimator.predict_interval(x[scored], coverage=0.9).T
+            found.append([np.mean((low <= y[scored]) & (y[scored] <= high)), np.mean(high - low)])
+    (before, wide), (after, narrow) = np.reshape(found, (-1, 2, 2)).mean(0)
+    assert [before, after] == pytest.approx([0.9, 0.9], abs=0.07)
+    assert narrow < 0.7 * wide
+    with pytest.raises(ConfigError, match="between 0 and 1"):
+        model.predict_interval(x, coverage=90)
+
+
+def test_intervals_that_rest_on_known_sites_say_so():
+    x = np.random.default_rng(100).normal(size=(100, 2))
+    with pytest.warns(CausalrepWarning, match="do not allow for a site being new"):
+        InvariantRegressor("erm").fit(x, x[:, 0]).predict_interval(x)
+
+
+def test_the_commands_adapt_predict_and_evaluate_as_the_estimator_does(regressor, command):
+    model, new = regressor
+    model.save("model")
+    labels = new.y.where(new.index < 30)
+    new.assign(y=labels).to_csv("site.csv", index=False)
+    new[30:].to_csv("rest.csv", index=False)
+    status, printed, _ = command("adapt", "model", "site.csv", "--target", "y", "--out", "local")
+    assert status == 0 and "The 30 labels move" in printed
+    assert command("predict", "local", "rest.csv", "--coverage", "0.8", "--out", "p.csv")[0] == 0
+    wanted = model.adapt(new[INPUTS], labels).predict_interval(new[30:], 0.8)
+    assert pd.read_csv("p.csv")[["low", "high"]].to_numpy() == pytest.approx(wanted, abs=1e-3)
+
+    _, _, warned = command("evaluate", "local", "rest.csv", "--target", "y", "--out", "scores")
+    row = json.loads(Path("scores/metrics.json").read_text())["stable_columns@adapted_30"]
+    assert row["selection"].startswith("adapted") and "flatter" in warned
+    assert row["coverage"]["test"]["mean"] == pytest.approx(0.9, abs=0.09)
+
+
+def test_adapt_reads_no_label_unless_asked_and_keeps_the_first_folder(classifier, command):
+    model, new = classifier
+    model.save("model")
+    new.to_csv("site.csv", index=False)
+    assert command("adapt", "model", "site.csv", "--out", "local")[0] == 0
+    assert causalrep.load("local").adaptation_.labels == 0
+    for arguments, message in {
+        "adapt model site.csv --out model": "would write over",
+        "adapt model site.csv --out other --target age": "has none of them",
+        "predict model site.csv --out p.csv --coverage 0.9": "predicts classes",
+    }.items():
+        status, _, error = command(*arguments.split())
+        assert status == 2 and message in error
+    assert sorted(path.name for path in Path().iterdir()) == ["local", "model", "site.csv"]
+
+
+def marked(rng, rows, agreement):
+    """Images whose brightness tells the class three times in four, and a corner mark."""
+    y = rng.integers(2, size=rows)
+    bright = y ^ (rng.random(rows) < 0.25)
+    x = rng.integers(0, 60, (rows, 3, 8, 8)) + 80 * bright[:, None, None, None]
+    x[:, :, :2, :2] = 255 * (y ^ (rng.random(rows) > agreement))[:, None, None, None]
+    return x.astype(np.uint8), y
+
+
+def test_a_folder_of_images_with_a_reversed_mark_is_adapted_to_without_labels(command):
+    rng = np.random.default_rng(100)
+    parts = [marked(rng, 700, agreement) for agreement in (0.95, 0.85, 0.7)]
+    x, y = map(np.concatenate, zip(*parts, strict=True))
+    brief = {"predictor": {"train": {"epochs": 1, "min_steps": 60, "batch_size": 64}}}
+    model = InvariantClassifier(random_state=100, settings=brief)
+    model.fit(x, y, sample_domain=np.repeat([0, 1, 2], 700)).save("model")
+    x, y = marked(rng, 300, 0.05)
+    for number, (image, label) in enumerate(zip(x, y, strict=True)):
+        Path("site", str(label)).mkdir(parents=True, exist_ok=True)
+        Image.fromarray(image.transpose(1, 2, 0)).save(f"site/{label}/{number}.png")
+    assert command("adapt", "model", "site", "--out", "local")[0] == 0
+    assert causalrep.load("local").score(x, y) > 0.9 > 0.8 > model.score(x, y)
+    assert command("predict", "local", "site", "--out", "p.csv")[0] == 0
+    predicted = pd.read_csv("p.csv")
+    assert np.mean(predicted.prediction.astype(str) == predicted.file.str[0]) > 0.9
+    _, printed, _ = command("adapt", "model", "site", "--target", "folder", "--out", "local")
+    assert "The 300 labels" in printed
+
+
+def test_a_reversed_direction_among_embeddings_is_adapted_to_without_labels(command):
+    rng = np.random.default_rng(100)
+    domain = np.repeat(np.arange(5), 400)
+    cause = rng.normal(size=len(domain))
+    y = cause + rng.normal(size=len(domain))
+    effect = np.array([0.3, 0.8, 1.5, 2.5, -1.5])[domain] * y + rng.normal(size=len(y))
+    latents = np.column_stack([cause, effect, rng.normal(size=(len(y), 4))])
+    x = latents @ np.linalg.qr(rng.normal(size=(6, 6)))[0]
+    is_new = domain == 4
+    np.savez("known.npz", x=x[~is_new], y=y[~is_new], domain=domain[~is_new])
+    np.savez("site.npz", x=x[is_new])
+    options = "--method subspace --set in_turn=false --out model"
+    assert command("fit", "known.npz", *options.split())[0] == 0
+    assert "What would adapting it buy?" in Path("model/report.html").read_text("utf-8")
+    assert command("adapt", "model", "site.npz", "--out", "local")[0] == 0
+    before, after = (
+        np.mean(np.square(causalrep.load(name).predict(x[is_new]) - y[is_new]))
+        for name in ("model", "local")
+    )
+    assert after < 0.5 * before
+
+
+def test_a_released_model_is_adapted_with_labels_and_else_told_why_not(root):
+    model = causalrep.load(root / "tests/fixtures/format_1/latents")
+    rows = pd.read_csv(root / "tests/fixtures/format_1/latents.csv")
+    with pytest.warns(CausalrepWarning, match="only with labels"):
+        model.adapt(rows)
+    with pytest.raises(DataError, match="has no intervals"):
+        model.predict_interval(rows)
+    y = model.predict(rows) + 5 + np.random.default_rng(100).normal(0, 0.5, len(rows))
+    assert np.mean(model.adapt(rows, y).predict(rows) - y) == pytest.approx(0, abs=0.3)
