@@ -33,8 +33,10 @@ def quantity_at(rng, rows, offset=0.0, slope=1.0, noise=1.0, loading=None):
 def reference_of(sites):
     rows = joined(sites)
     number = np.repeat(np.arange(len(sites)), [len(each) for each in sites])
-    has_states = rows.has_classes and rows.shortcut.shape[1] > 0
-    return measure(rows, number, 0 * number, np.ones(len(rows), bool), has_states)
+    kind = "states" if rows.has_classes else "columns"
+    return measure(
+        rows, number, 0 * number, np.ones(len(rows), bool), kind if rows.shortcut.size else None
+    )
 
 
 def adapted(reference, rows, labels=0):
@@ -167,7 +169,7 @@ def test_any_rows_are_refused_or_give_finite_outputs(count, rows, labels, spread
         return Rows.of(spread * rng.normal(size=(size, count)), y, shortcut)
 
     number = np.arange(rows) % sites
-    reference = measure(draw(rows), number, number % 3, number > 0, has_states=False)
+    reference = measure(draw(rows), number, number % 3, number > 0, "directions" if parts else None)
     new = draw(rows)
     new.shortcut[::4] = np.nan
     new.y[labels:] = np.nan

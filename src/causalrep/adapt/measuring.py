@@ -3,6 +3,7 @@
 import numpy as np
 
 from causalrep.adapt.intervals import FULL_SITE, Errors
+from causalrep.adapt.leak import leak_within_sites, measure_leak, measure_overlap
 from causalrep.adapt.prevalence import ClassProfile
 from causalrep.adapt.reference import Reference
 from causalrep.adapt.rows import Rows
@@ -11,6 +12,7 @@ from causalrep.adapt.spreads import expected_gains, fit_site, measure_spreads
 from causalrep.adapt.teacher import calibrate
 from causalrep.core.dataset import Array
 from causalrep.core.groups import group_means
+from causalrep.core.shortcut import ShortcutKind
 
 FEWEST_ROWS = 10
 FEWEST_SITE_ROWS = 5
@@ -20,7 +22,7 @@ LEAST_NOISE = 1e-12
 
 
 def measure(
-    rows: Rows, site: Array, fold: Array, is_new_site: Array, has_states: bool
+    rows: Rows, site: Array, fold: Array, is_new_site: Array, kind: ShortcutKind | None
 ) -> Reference | None:
     """Describe the training sites, or return None if there is too little to go by.
 
@@ -32,12 +34,14 @@ def measure(
         Each row's site, and the number of its fit.
     is_new_site : array of shape (n,)
         Whether that fit lacked its whole site.
-    has_states : bool
-        Whether the shortcut's values are states.
+    kind : {"columns", "directions", "states"} or None
+        What the shortcut's values are.
     """
     if len(rows) < FEWEST_ROWS or rows.outputs.shape[1] > MOST_CLASSES:
         return None
     site, fold = (np.unique(each, return_inverse=True)[1] for each in (site, fold))
+    overlap = measure_overlap(_by_site(rows, site)).tolist() if kind == "directions" else []
+    rows = rows.without_overlap(overlap)
     # A site that holds most of the rows cannot be held out, and would make new sites look easy.
     at_new_sites = len(np.unique(site[is_new_site])) > 1
     judged = is_new_site if at_new_sites else np.ones(len(rows), bool)
@@ -50,18 +54,22 @@ def measure(
         sites=len(sites),
         noise=noise,
         spreads=spreads,
+        overlap=overlap,
         gains=expected_gains(fits, spreads),
     )
     if rows.has_classes:
         rows = _at_one_base_rate(rows, fold)
-        is_unusual = _has_unusual_state(rows) if has_states else np.zeros(len(rows), bool)
+        is_unusual = _has_unusual_state(rows) if kind == "states" else np.zeros(len(rows), bool)
         reference.profile = ClassProfile.of(rows, site, fold, is_unusual)
     else:
         reference.errors = Errors.of(sites, at_new_sites)
     if rows.shortcut.shape[1]:
         sites = _by_site(rows, site)
+        leak = measure_leak(sites)
+        if overlap:  # No leak is left on average, but the sites must agree on that.
+            leak = leak._replace(size=leak_within_sites(sites))
         reference.teacher = calibrate(sites)
-        reference.shortcut = check_shortcut(sites, reference.teacher, noise)
+        reference.shortcut = check_shortcut(sites, reference.teacher, leak, noise)
     return reference
 
 

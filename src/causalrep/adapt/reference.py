@@ -32,7 +32,7 @@ class Reference(BaseModel):
         By a number of labels, the share of the squared error that they are expected to remove.
     errors : Errors or None
         For a quantity, what its intervals rest on.
-    teacher, profile, shortcut
+    teacher, profile, shortcut, overlap
         What adapting without labels rests on.
     """
 
@@ -45,6 +45,7 @@ class Reference(BaseModel):
     teacher: Teacher | None = None
     profile: ClassProfile | None = None
     shortcut: ShortcutCheck | None = None
+    overlap: list[list[float]] = []
 
     @classmethod
     def assumed(cls, noise: float) -> Self:

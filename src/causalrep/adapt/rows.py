@@ -114,6 +114,12 @@ class Rows:
         """Return the same rows, with only these parts of the shortcut."""
         return replace(self, shortcut=self.shortcut[:, parts])
 
+    def without_overlap(self, overlap: list[list[float]]) -> "Rows":
+        """Return the same rows, less the part of the shortcut that the outputs account for."""
+        if not overlap:
+            return self
+        return replace(self, shortcut=self.shortcut - self.centred_outputs @ np.array(overlap))
+
     def without_shortcut(self) -> "Rows":
         return self.reading([])
 

@@ -15,7 +15,7 @@ from scipy.optimize import minimize
 from scipy.special import log_softmax, logsumexp
 
 from causalrep.adapt.adjustment import Adjustment
-from causalrep.adapt.leak import measure_leak
+from causalrep.adapt.leak import Leak
 from causalrep.adapt.rows import Rows, log_odds_basis, whitening
 from causalrep.adapt.teacher import Teacher
 from causalrep.core.dataset import Array
@@ -74,9 +74,10 @@ class Relation(NamedTuple):
         return self.p_value < ALPHA and self.is_possible
 
 
-def check_shortcut(sites: Sequence[Rows], teacher: Teacher, noise: float) -> ShortcutCheck:
+def check_shortcut(
+    sites: Sequence[Rows], teacher: Teacher, leak: Leak, noise: float
+) -> ShortcutCheck:
     """Learn the shortcut at each training site without its labels, and then score that by them."""
-    leak = measure_leak(sites)
     # The leak counts as two standard errors of any correlation that a new site shows.
     rows = leak.rows / (1 + leak.rows * (leak.size / 2) ** 2)
     check = ShortcutCheck(leak=leak.size, rows=rows)

@@ -34,7 +34,7 @@ def reference_of(fitted: Fitted, data: Dataset) -> Reference | None:
         known.domain,
         held.fold[picked],
         held.is_new_site[picked],
-        has_states=shortcut is not None and shortcut.kind == "states",
+        None if shortcut is None else shortcut.kind,
     )
 
 

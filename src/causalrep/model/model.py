@@ -88,13 +88,14 @@ class Model:
             return self.predict_encoded(x)._replace(outside=outside)
         rows = self.card.table.read(inputs, self.card.needed, self.card.files)
         outputs = self.parts["model"].predict(rows.x)
-        prediction = self.finished(outputs, self._shortcut(rows.x, inputs))
+        prediction = self.finished(outputs, self._shortcut(rows.x, outputs, inputs))
         warnings = [*rows.warnings, *self._drift(rows.x, outputs), *prediction.warnings]
         return prediction._replace(outside=rows.outside, warnings=warnings)
 
     def predict_encoded(self, x: Array) -> Prediction:
         """Predict from x as `encode` gives it, without comparing it with the training rows."""
-        return self.finished(self.parts["model"].predict(x), self._shortcut(x))
+        outputs = self.parts["model"].predict(x)
+        return self.finished(outputs, self._shortcut(x, outputs))
 
     def finished(self, outputs: Array, shortcut: Array | None) -> Prediction:
         """Turn the predictor's own outputs into a prediction, by any adaptation and offset."""
@@ -154,11 +155,13 @@ class Model:
         self.load_backbone()
         return embed(self.parts["backbone"], images)
 
-    def _shortcut(self, x: Array, frame: Any = None) -> Array | None:
+    def _shortcut(self, x: Array, outputs: Array, frame: Any = None) -> Array | None:
         """Read the removed shortcut, if adaptation has a use for it. A `frame`'s gaps are NaN."""
         if not (self.card.adaptation and "shortcut" in self.parts):
             return None
         values = shortcut_values(self.parts["shortcut"], x)
+        if reference := self.card.reference:
+            values = Rows.of(outputs, shortcut=values).without_overlap(reference.overlap).shortcut
         if frame is not None and self.card.shortcut == "columns":
             names = np.array(self._dropped_parts())
             for name in set(names):
