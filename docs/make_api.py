@@ -15,6 +15,7 @@ PUBLIC = {
         "causalrep:InvariantRegressor",
         "causalrep:load",
         "causalrep:Method",
+        "causalrep.adapt.adaptation:Adaptation",
     ],
     "Validation": ["causalrep:validate", "causalrep.validation:Validation"],
     "The phases, by hand": [
@@ -48,15 +49,19 @@ PUBLIC = {
         "causalrep.nn.rows:apply",
     ],
 }
-ESTIMATOR_METHODS = (
-    "fit",
-    "predict",
-    "predict_proba",
-    "transform",
-    "get_feature_names_out",
-    "outside_support",
-    "save",
-)
+METHODS = {
+    "causalrep:InvariantClassifier": (
+        "fit",
+        "predict",
+        "predict_proba",
+        "adapt",
+        "transform",
+        "get_feature_names_out",
+        "outside_support",
+        "save",
+    ),
+    "causalrep:InvariantRegressor": ("predict_interval",),
+}
 OPENING = """\
 # API
 
@@ -95,7 +100,7 @@ def page() -> str:
         for path in paths:
             item = pkgutil.resolve_name(path)
             parts.append(entry(f"### `{path.replace(':', '.')}`", item))
-            for name in ESTIMATOR_METHODS if path.endswith("Classifier") else ():
+            for name in METHODS.get(path, ()):
                 parts.append(entry(f"#### `{name}`", getattr(item, name)))
     return "\n".join(parts)
 

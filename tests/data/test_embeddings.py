@@ -86,3 +86,10 @@ def test_a_damaged_file_is_refused(read, tmp_path, fault):
         path.write_bytes(b"x,y\n" if fault == "no archive" else path.read_bytes()[:300])
     with pytest.raises(DataError, match=r"Cannot read .*numpy\.savez"):
         read_embeddings(path, EmbeddingOptions())
+
+
+def test_a_further_array_names_whose_each_row_is(tmp_path):
+    rows = {"x": np.eye(6), "y": [0, 1] * 3, "domain": [*"AAABB", ""]}
+    np.savez(tmp_path / "rows.npz", **rows, patient=[7, 7, 8, 9, 9, 9])
+    cluster = read_embeddings(tmp_path / "rows.npz", EmbeddingOptions(group="patient")).cluster
+    assert np.unique(cluster, return_inverse=True)[1].tolist() == [0, 0, 1, 2, 2]

@@ -56,6 +56,7 @@ def test_every_module_that_a_stage_or_a_run_calls_is_in_its_fingerprint_or_key(
             "runs": {"seeds": 1, "first_seed": 100},
             "methods": ["icrl", "stable_columns", "auto"],
             "baselines": {"constant": {}, "erm": {}, "boosting": {}, "estimator": ridge},
+            "adapt": {"labels": [10]},
         }
     )
     run_here = jobs._run_here

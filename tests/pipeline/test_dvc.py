@@ -78,7 +78,7 @@ def test_an_edit_runs_only_the_stages_that_it_reaches_and_retrains_only_its_own_
     study = {"runs": ONE_SEED, "methods": ["icrl", "stable_columns"], "baselines": rivals}
     (project / "params.yaml").write_text(as_yaml(tiny_params(a=study)))
     per_study = {f"{stage}@a" for stage in ("data", "identify", "discover", "fit", "baseline")}
-    everything = {"check", "download@none", *per_study, "evaluate@a", "report@tiny"}
+    everything = {"check", "download@none", *per_study, "adapt@a", "evaluate@a", "report@tiny"}
     assert stages_run(shell("dvc repro")) == everything
     assert json.loads(shell("dvc status --json")) == {}
     plots = json.loads(shell("dvc plots show --json"))["data"]

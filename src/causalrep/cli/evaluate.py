@@ -85,7 +85,10 @@ def _read_truth(model: Model, data: Path, columns: Columns, sets: list[str]) -> 
     """Return each row's `y`, its `domain` and any `group`, by its number or its image's name."""
     if is_embeddings(data):
         rows = len(read_inputs(data))
-        return pd.DataFrame({name: read_column(data, name, rows) for name in ("y", "domain")})
+        arrays = {"y": "y", "domain": "domain"} | (
+            {"group": columns.group} if columns.group else {}
+        )
+        return pd.DataFrame({role: read_column(data, name, rows) for role, name in arrays.items()})
     if model.card.table or columns.image:
         return truth_in_table(model, data, columns, sets)
     images = list_folder(data).images

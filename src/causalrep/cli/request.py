@@ -103,20 +103,22 @@ class Request:
         if shortcut:
             check_takes_shortcut(method)
             reading["shortcut"] = shortcut
+        if group:
+            reading["group"] = group
         table = None
         if is_table:
             reading = {"target": target, "domain": domain, "drop": drop, **reading}
-            reading |= {"group": group} if group else {}
             table = parse(TableOptions, reading, "--set")
-        elif target or domain or drop or image or group:
+        elif target or domain or drop or image:
             form = "x, y and domain" if embedded else "domain/class/image"
             advice = "" if embedded else " If a table lists the images, give that table as DATA."
             raise ConfigError(
-                f"{data} is read as {form}, so it takes no --target, --domain, --drop, "
-                f"--group or --image.{advice}"
+                f"{data} is read as {form}, so it takes no --target, --domain, --drop "
+                f"or --image.{advice}"
             )
-        elif shortcut and not embedded:
-            raise ConfigError("--shortcut names a column, so list the images in a table.")
+        elif (shortcut or group) and not embedded:
+            option = "--shortcut" if shortcut else "--group"
+            raise ConfigError(f"{option} names a column, so list the images in a table.")
         return cls(
             data,
             table,

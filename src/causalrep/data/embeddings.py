@@ -14,7 +14,7 @@ from causalrep.core.dataset import Array
 from causalrep.core.errors import DataError
 from causalrep.core.names import match_names
 from causalrep.data.tables.options import check_limit
-from causalrep.data.tables.targets import domain_names, domain_warnings, read_target
+from causalrep.data.tables.targets import cluster_names, domain_names, domain_warnings, read_target
 from causalrep.data.tables.values.labels import labels
 from causalrep.data.task import Task
 
@@ -27,11 +27,12 @@ HOW_TO_SAVE = "Save it with numpy.savez(path, x=x, y=y, domain=domain)."
 class EmbeddingOptions(Settings):
     """`task` says whether y holds classes or numbers. By default that is told from its values.
 
-    `shortcut` names a further array, which holds a suspected shortcut.
+    `shortcut` and `group` name further arrays: of a suspected shortcut, and of whose each row is.
     """
 
     task: Literal["classification", "regression"] | None = None
     shortcut: str = ""
+    group: str = ""
 
 
 def is_embeddings(path: Path) -> bool:
@@ -76,6 +77,9 @@ def read_embeddings(path: Path, options: EmbeddingOptions, test: Sequence[str] =
     shortcut = None
     if options.shortcut:
         shortcut = labels(read_column(path, options.shortcut, len(known)))[known]
+    cluster = None
+    if options.group:
+        cluster = cluster_names(read_column(path, options.group, len(known))[known])
     return Task(
         x,
         target.y,
@@ -85,6 +89,7 @@ def read_embeddings(path: Path, options: EmbeddingOptions, test: Sequence[str] =
         warnings,
         rows_left_out=left_out,
         shortcut=shortcut,
+        cluster=cluster,
         typed=True,
     )
 
