@@ -256,7 +256,8 @@ class _Invariant(TransformerMixin, BaseEstimator):
         model, adaptation = adapted(self.model_, prediction, labels)
         _warn(prediction.warnings)
         _warn([] if adaptation.changes else [" ".join(adaptation.account)])
-        local = copy.copy(self)._adopt(model)
+        # The two share their weights, and nothing else.
+        local = copy.deepcopy(self, {id(self.model_): model})._adopt(model)
         local.adaptation_ = adaptation
         return local
 

@@ -79,7 +79,25 @@ def test_adapting_again_starts_from_the_model_as_it_was_fitted(classifier):
     other = new.assign(marker=-new.marker)
     twice = model.adapt(new[INPUTS]).adapt(other[INPUTS])
     assert np.array_equal(twice.predict_proba(other), model.adapt(other).predict_proba(other))
-    assert "replaces" in str(twice.adaptation_)
+    assert "earlier adaptation is dropped" in str(twice.adaptation_)
+    with pytest.warns(CausalrepWarning, match="only 5 rows.*as it was fitted"):
+        assert np.array_equal(twice.adapt(new[:5]).predict_proba(new), model.predict_proba(new))
+
+
+def test_a_marker_whose_level_has_moved_is_warned_of_and_text_in_it_is_named(regressor, command):
+    model, new = regressor
+    local = model.adapt(new[INPUTS])
+    assert not local.model_.predict(new[:100]).warnings
+    with pytest.warns(CausalrepWarning, match="its level has moved"):
+        local.predict(new.assign(marker=new.marker + 2))
+    local.save("local")
+    new.assign(marker=new.marker.mask(new.index == 7, "high")).to_csv("site.csv", index=False)
+    for line in ("predict local site.csv --out p.csv", "adapt local site.csv --out again"):
+        status, _, error = command(*line.split())
+        assert status == 2 and "'marker'" in error and "'high'" in error
+    new.drop(columns="marker").to_csv("site.csv", index=False)
+    status, _, warned = command("predict", "local", "site.csv", "--out", "p.csv")
+    assert status == 0 and "300 rows lack it" in warned
 
 
 @pytest.mark.parametrize(
@@ -173,7 +191,8 @@ def test_adapt_reads_no_label_unless_asked_and_keeps_the_first_folder(classifier
     assert causalrep.load("local").adaptation_.labels == 0
     for arguments, message in {
         "adapt model site.csv --out model": "would write over",
-        "adapt model site.csv --out other --target age": "has none of them",
+        "adapt model site.csv --out other --target age": "one of the model's inputs",
+        "adapt model site.csv --out other --target site": "has none of them",
         "predict model site.csv --out p.csv --coverage 0.9": "predicts classes",
     }.items():
         status, _, error = command(*arguments.split())

@@ -85,7 +85,7 @@ def test_a_copy_of_a_quantity_brings_the_error_to_that_of_the_best_regression(lo
     reference = reference_of([quantity_at(rng, 1000, loading=each) for each in (0.5, 1, 2)])
     adaptation, error = adapted(reference, quantity_at(rng, 3000, loading=loading))
     assert error == pytest.approx(0.2, abs=0.03)  # 1 / (1 + 1 / 0.5²)
-    assert adaptation.with_shortcut.error == pytest.approx(0.2**0.5, abs=0.1)
+    assert adaptation.with_shortcut.noise == pytest.approx(0.2**0.5, abs=0.1)
 
 
 @pytest.mark.parametrize("shares", [(0.85, 0.15), (0.1, 0.3, 0.6)])
@@ -128,6 +128,33 @@ def test_labels_move_the_offset_by_as_much_as_the_training_sites_differed():
         sites = [quantity_at(rng, 300, offset=spread * rng.normal()) for _ in range(12)]
         moves.append(adapted(reference_of(sites), rows, labels=10)[0].plain.bias[0] / seen)
     assert moves[0] < 0.2 and moves[1] == pytest.approx(1, abs=0.1)
+
+
+def test_a_class_of_two_rows_at_one_site_does_not_make_alike_sites_seem_to_differ():
+    rng = np.random.default_rng(100)
+    rows = classes_at(rng, 1200)
+    site_of = np.arange(1200) // 200
+    rare = np.where(site_of % 3 == 0, -30.0, -5.0)  # The first fold's fit never saw it.
+    y = np.where(np.arange(1200) < 2, 2, rows.y)
+    rows = Rows.of(np.column_stack([rows.outputs, rare]), y)
+    reference = measure(rows, site_of, site_of % 3, site_of >= 0, None)
+    assert reference.spreads["offset"] < 0.3 and reference.gains[10] < 0.02
+
+
+def test_without_labels_a_sites_own_offset_stays_in_the_error_that_is_expected():
+    rng = np.random.default_rng(100)
+
+    def new_site():
+        return quantity_at(rng, 300, offset=rng.normal(), loading=rng.uniform(1, 2))
+
+    reference = reference_of([new_site() for _ in range(60)])
+    found = []
+    for rows in (new_site() for _ in range(60)):
+        adaptation, error = adapted(reference, rows)
+        expected = adaptation.expected_errors(rows, reference.errors.size)
+        found.append([error, np.square(expected).mean()])
+    error, expected = np.mean(found, 0)
+    assert expected == pytest.approx(error, rel=0.35) and expected < reference.errors.size**2
 
 
 def test_the_gain_that_is_foretold_is_the_gain_at_new_sites():

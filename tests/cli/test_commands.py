@@ -32,9 +32,9 @@ def test_the_tutorials_commands_lead_from_a_csv_to_predictions(root, command):
     results = [
         command(*shlex.split(line)[1:])
         for line in lines
-        if re.match("causalrep (fit|predict|evaluate)", line)
+        if re.match("causalrep (fit|predict|adapt|evaluate)", line)
     ]
-    assert [status for status, _, _ in results] == [0, 0, 0]
+    assert [status for status, _, _ in results] == [0, 0, 0, 0]
     quoted = " ".join(re.findall("(?m)^> (.*)", page))
     written = html.unescape(Path("validation/report.html").read_text("utf-8"))
     assert re.sub(r"-?\d\.\d+", "#", quoted) in re.sub(r"-?\d\.\d+", "#", written)

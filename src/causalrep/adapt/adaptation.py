@@ -4,11 +4,38 @@ import numpy as np
 from pydantic import BaseModel
 
 from causalrep.adapt.adjustment import Adjustment
-from causalrep.adapt.rows import Rows
+from causalrep.adapt.rows import MOST_ROWS, Rows
 from causalrep.core.dataset import Array
 
 FEWEST_WATCHED_ROWS = 20
-LINK_MARGIN = 0.15  # In correlation, beyond chance.
+MARGIN = 0.15  # In correlation or in standard deviations, beyond chance.
+MOST_LACKING = 0.1  # The share of rows that may lack the shortcut without a warning.
+
+
+class Behaviour(BaseModel):
+    """How the shortcut behaves in some rows.
+
+    Attributes
+    ----------
+    link : float
+        The correlation of the stable outputs with what the shortcut adds to them.
+    level, spread
+        The mean and the standard deviation of the change that using it makes.
+    """
+
+    link: float
+    level: list[float]
+    spread: float
+
+    def difference(self, now: "Behaviour", allowed: float) -> str:
+        """Say how other rows differ from these by more than is allowed, or return ""."""
+        if abs(now.link - self.link) > allowed:
+            return (
+                f"its correlation with the stable prediction is {now.link:.2f}, and was "
+                f"{self.link:.2f}"
+            )
+        moved = float(np.linalg.norm(np.subtract(now.level, self.level))) / (self.spread or 1.0)
+        return f"its level has moved by {moved:.1f} standard deviations" if moved > allowed else ""
 
 
 class Adaptation(BaseModel):
@@ -40,7 +67,9 @@ class Adaptation(BaseModel):
     read: list[int] = []
     low: list[float] = []
     high: list[float] = []
-    link: float = 0.0
+    behaviour: Behaviour | None = None
+    # The part of a quantity's error that is the site's own, and that only labels can take out.
+    unlearned: float = 0.0
 
     def __str__(self) -> str:
         return "\n".join(self.account)
@@ -62,38 +91,45 @@ class Adaptation(BaseModel):
             outputs[known] = self.with_shortcut.apply(rows.take(known).reading(self.read))
         return outputs
 
-    def expected_errors(self, rows: Rows, otherwise: float) -> Array:
+    def expected_errors(self, rows: Rows, unadapted: float) -> Array:
         """Return the root mean squared error to expect of each row of a quantity."""
         plain, with_shortcut = (
-            (each and each.error) or otherwise for each in (self.plain, self.with_shortcut)
+            np.hypot(each.noise, self.unlearned) if each and each.noise else unadapted
+            for each in (self.plain, self.with_shortcut)
         )
         return np.where(self.reads_shortcut(rows), with_shortcut, plain)
 
-    def link_in(self, rows: Rows) -> float:
-        """Return the correlation of the model's own outputs with what the shortcut adds to them."""
+    def behaviour_in(self, rows: Rows) -> Behaviour:
+        """Describe the shortcut in those of the rows that have it."""
         assert self.with_shortcut
-        rows = rows.take(self.reads_shortcut(rows)).reading(self.read)
-        added = rows.shortcut @ np.array(self.with_shortcut.weights)
+        rows = rows.take(self.reads_shortcut(rows))
+        before = self.plain.apply(rows.without_shortcut()) if self.plain else rows.outputs
+        change = rows.with_outputs(self.apply(rows) - before).centred_outputs
+        added = rows.shortcut[:, self.read] @ np.array(self.with_shortcut.weights)
         own, added = (each - each.mean(0) for each in (rows.centred_outputs, added))
-        return float(np.vdot(own, added) / (np.linalg.norm(own) * np.linalg.norm(added) or 1.0))
+        return Behaviour(
+            link=np.vdot(own, added) / (np.linalg.norm(own) * np.linalg.norm(added) or 1.0),
+            level=change.mean(0).tolist(),
+            spread=float(np.linalg.norm(change.std(0))),
+        )
 
     def warnings(self, rows: Rows) -> list[str]:
         """Warn of rows that lack the shortcut, or in which it does not behave as at the site."""
-        if self.with_shortcut is None:
+        if self.behaviour is None:
             return []
         count = int(self.reads_shortcut(rows).sum())
-        if count < len(rows) / 2:
-            return [
+        warnings = []
+        if len(rows) - count > MOST_LACKING * len(rows):
+            warnings.append(
                 f"This model was adapted to use the shortcut, but {len(rows) - count:,} rows lack "
                 "it, or have values that its site did not. They are predicted without it."
-            ]
-        if count < FEWEST_WATCHED_ROWS:
-            return []
-        link = self.link_in(rows)
-        if abs(link - self.link) <= LINK_MARGIN + 3 * np.sqrt(1 / count + 1 / self.rows):
-            return []
-        return [
-            "This model leans on the shortcut as it was at the site that it was adapted to, and "
-            f"these rows differ: its correlation with the stable prediction is {link:.2f}, and was "
-            f"{self.link:.2f}. Adapt the model to them, or use the unadapted one."
-        ]
+            )
+        if count >= FEWEST_WATCHED_ROWS:
+            allowed = MARGIN + 3 * np.sqrt(1 / count + 1 / min(self.rows, MOST_ROWS))
+            if difference := self.behaviour.difference(self.behaviour_in(rows), allowed):
+                warnings.append(
+                    "This model leans on the shortcut as it was at the site that it was adapted "
+                    f"to, and these rows differ: {difference}. Adapt the model to them, or use the "
+                    "unadapted one."
+                )
+        return warnings

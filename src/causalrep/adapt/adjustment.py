@@ -17,15 +17,15 @@ class Adjustment(BaseModel):
     ----------
     teacher : Teacher or None
         If there is one, the old outputs are first calibrated by it.
-    error : float or None
-        For a quantity, the root mean squared error that is now expected at this site.
+    noise : float or None
+        For a quantity, the error that is left within the site, as a root mean square.
     """
 
     teacher: Teacher | None = None
     scale: float = 1.0
     bias: list[float]
     weights: list[list[float]] = []
-    error: float | None = None
+    noise: float | None = None
 
     @classmethod
     def none(cls, outputs: int) -> Self:

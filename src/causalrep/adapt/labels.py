@@ -47,7 +47,7 @@ def correct(
     # Variational EM: the priors' scales and the noise follow the fit, and the fit follows them.
     usual = np.square(terms.each(spreads))
     variances = usual.copy()
-    local_noise = expected_noise = start.error or noise
+    local_noise = expected_noise = start.noise or noise
     for _ in range(ROUNDS):
         fit = posterior(labelled, design, variances, local_noise)
         squares = np.square(fit.mean) + np.diag(fit.covariance)
@@ -63,7 +63,7 @@ def correct(
 
     adjustment = start.then(*terms.as_line(fit.mean))
     if not rows.has_classes:
-        adjustment.error = float(np.sqrt(local_noise**2 + labelled.mean(doubt)))
+        adjustment.noise = float(np.sqrt(local_noise**2 + labelled.mean(doubt)))
     offset = terms.basis @ fit.mean[terms.names == "offset"]
     slope = 1 + float(fit.mean[terms.names == "slope"][0])
     shortcut = noise * float(np.linalg.norm(fit.mean[terms.names == "shortcut"]))

@@ -11,11 +11,12 @@ from causalrep.adapt.shortcut import check_shortcut
 from causalrep.adapt.spreads import expected_gains, fit_site, measure_spreads
 from causalrep.adapt.teacher import calibrate
 from causalrep.core.dataset import Array
-from causalrep.core.groups import group_means
+from causalrep.core.groups import cells, group_means
 from causalrep.core.shortcut import ShortcutKind
 
 FEWEST_ROWS = 10
 FEWEST_SITE_ROWS = 5
+FEWEST_CLASS_ROWS = 3
 MOST_SITES = 200  # The largest ones are measured.
 MOST_CLASSES = 100
 LEAST_NOISE = 1e-12
@@ -37,9 +38,14 @@ def measure(
     kind : {"columns", "directions", "states"} or None
         What the shortcut's values are.
     """
-    if len(rows) < FEWEST_ROWS or rows.outputs.shape[1] > MOST_CLASSES:
+    if rows.outputs.shape[1] > MOST_CLASSES:
         return None
-    site, fold = (np.unique(each, return_inverse=True)[1] for each in (site, fold))
+    is_fair = _has_learned_class(rows, fold)
+    if is_fair.sum() < FEWEST_ROWS:
+        return None
+    rows = rows.take(is_fair)
+    is_new_site = is_new_site[is_fair]
+    site, fold = (np.unique(each[is_fair], return_inverse=True)[1] for each in (site, fold))
     overlap = measure_overlap(_by_site(rows, site)).tolist() if kind == "directions" else []
     rows = rows.without_overlap(overlap)
     # A site that holds most of the rows cannot be held out, and would make new sites look easy.
@@ -71,6 +77,15 @@ def measure(
         reference.teacher = calibrate(sites)
         reference.shortcut = check_shortcut(sites, reference.teacher, leak, noise)
     return reference
+
+
+def _has_learned_class(rows: Rows, fold: Array) -> Array:
+    """Mark the rows of whose class their fit had some. Any other would pass for a vast offset."""
+    if not rows.has_classes or len(set(fold)) < 2:
+        return np.ones(len(rows), bool)
+    y = rows.y.astype(int)
+    cell = cells(y, fold)
+    return np.bincount(y)[y] - np.bincount(cell)[cell] >= FEWEST_CLASS_ROWS
 
 
 def _by_site(rows: Rows, site: Array) -> list[Rows]:

@@ -11,6 +11,8 @@ from causalrep.core.shortcut import Shortcut
 
 MOST_ROWS = 20_000
 MOST_CELLS = 10_000_000  # A row takes as many as the square of the number of classes.
+# Trees and absent classes give logits far below any evidence, which would outweigh all other rows.
+MOST_LOG_ODDS = 10.0
 LEAST_VARIANCE = 1e-6  # A direction of standardised columns that varies less is a repeat.
 
 
@@ -46,8 +48,11 @@ class Rows:
     ) -> "Rows":
         """Return the rows, with no labels, no shortcut and equal weights unless they are given."""
         count = len(outputs)
+        outputs = np.asarray(outputs, np.float64)
+        if outputs.shape[1] > 1:
+            outputs = np.maximum(outputs, outputs.max(1, keepdims=True) - MOST_LOG_ODDS)
         return cls(
-            np.asarray(outputs, np.float64),
+            outputs,
             np.full(count, np.nan) if y is None else np.asarray(y, np.float64),
             np.empty((count, 0)) if shortcut is None else np.asarray(shortcut, np.float64),
             np.ones(count) if weights is None else np.asarray(weights, np.float64),
@@ -130,7 +135,7 @@ def shortcut_values(shortcut: Shortcut, x: Array) -> Array:
     return np.eye(values.shape[1])[values.argmax(1)] if shortcut.kind == "states" else values
 
 
-def affordable(rows: int, outputs: int, first: Array | None = None) -> Array:
+def enough_rows(rows: int, outputs: int, first: Array | None = None) -> Array:
     """Return the numbers of as many rows as a few coefficients need. Those marked come `first`."""
     order = np.random.default_rng(0).permutation(rows)
     if first is not None:

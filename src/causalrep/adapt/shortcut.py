@@ -114,7 +114,7 @@ def learn_shortcut(rows: Rows, teacher: Adjustment, noise: float, most_rows: flo
     weights = trust * whiten @ fit.weights
     adjustment = teacher.then(1 + trust * fit.slope, trust * fit.bias - centre @ weights, weights)
     if not rows.has_classes:
-        adjustment.error = noise * float(np.sqrt(1 - trust * min(fit.explained, 1.0)))
+        adjustment.noise = noise * float(np.sqrt(1 - trust * min(fit.explained, 1.0)))
     p_value = float(stats.chi2.sf(evidence, freedom))
     return Relation(adjustment, p_value, fit.explained <= MOST_EXPLAINED)
 

@@ -10,16 +10,15 @@ from causalrep.adapt.adjustment import Adjustment
 from causalrep.adapt.labels import Correction, correct
 from causalrep.adapt.measuring import LEAST_NOISE, MOST_CLASSES
 from causalrep.adapt.reference import Reference
-from causalrep.adapt.rows import Rows, affordable
+from causalrep.adapt.rows import Rows, enough_rows
 
 FEWEST_ROWS = 30  # Without labels.
 FEWEST_LABELS = 5
 LEAST_PRESENT = 0.5  # A part of the shortcut is read if this share of the rows have it.
 OUTLYING = 0.005  # The share of values, at each end, that has no say in the shortcut's range.
-UNCHANGED = "The model is unchanged."
 NO_RECORD = (
-    "This model kept no record of its training sites, as none did before release 0.3. So it "
-    "can be adapted only with labels, unless it is fitted again."
+    "This model kept no record of its training sites: it is from before release 0.3, or had too "
+    "few rows, or its method keeps none."
 )
 
 
@@ -39,7 +38,7 @@ def refusal(reference: Reference | None, rows: Rows, classes: Sequence[str]) -> 
     if len(y):
         return ""
     if reference is None:
-        return NO_RECORD
+        return f"{NO_RECORD} So it can be adapted only with labels."
     if not classes and reference.shortcut is None:
         return (
             "This model predicts a quantity and removed no shortcut, so without labels there is "
@@ -58,20 +57,18 @@ def adapt(reference: Reference | None, rows: Rows, classes: Sequence[str]) -> Ad
     adaptation = Adaptation(rows=len(rows), labels=int(rows.is_labelled.sum()))
     if reference is None:
         reference = Reference.assumed(_labels_noise(rows))
-        adaptation.account.append(
-            "This model kept no record of how its training sites differed, so usual sizes are "
-            "assumed."
-        )
-    rows = rows.take(affordable(len(rows), rows.outputs.shape[1], first=rows.is_labelled))
+        adaptation.account.append(f"{NO_RECORD} So sites are taken to differ as they usually do.")
+    rows = rows.take(enough_rows(len(rows), rows.outputs.shape[1], first=rows.is_labelled))
     _set_shortcut_range(adaptation, rows)
     if len(rows) >= FEWEST_ROWS:
         _without_labels(adaptation, reference, rows, classes)
     if adaptation.labels:
         _with_labels(adaptation, reference, rows, classes)
+    elif reference.errors:
+        between_sites = reference.errors.size**2 - reference.noise**2
+        adaptation.unlearned = float(np.sqrt(max(between_sites, 0.0)))
     if adaptation.with_shortcut:
-        adaptation.link = adaptation.link_in(rows)
-    if not adaptation.changes:
-        adaptation.account.append(UNCHANGED)
+        adaptation.behaviour = adaptation.behaviour_in(rows)
     return adaptation
 
 
@@ -143,6 +140,6 @@ def _account(correction: Correction, labels: int, classes: Sequence[str]) -> str
         shortcut = f" They let the shortcut move a prediction by ±{correction.shortcut:.2g}."
     return (
         f"The {labels:,} labels {moved}, and multiply the slope by {correction.slope:.2f}."
-        f"{shortcut} Each change is shrunk by how little the training sites differed in it. This "
+        f"{shortcut} Each change is shrunk by how little sites differ in it. This "
         "assumes that the labelled rows are a random sample of the site's."
     )

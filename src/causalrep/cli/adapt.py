@@ -9,6 +9,7 @@ from causalrep.cli.terminal import say, warn
 from causalrep.cli.truth import Columns, truth_in_table
 from causalrep.core.errors import ConfigError, DataError
 from causalrep.core.files import atomic
+from causalrep.core.names import match_names
 from causalrep.core.text import first_few
 from causalrep.data.embeddings import is_embeddings, read_column
 from causalrep.data.tables.values.labels import labels
@@ -37,6 +38,10 @@ def run_adapt(
             f"A folder of images has no columns. Give --target {FOLDER} if the images lie in "
             "folders that are named after their classes."
         )
+    if model.card.table and match_names(
+        [target], [field.name for field in model.card.table.fields]
+    ):
+        raise ConfigError(f"'{target}' is one of the model's inputs, so it cannot be the target.")
     truth = pd.DataFrame()
     if is_table:
         with working("reading"):

@@ -94,7 +94,8 @@ def _predict_table(model: Model, data: Path, sets: list[str]) -> tuple[Predictio
     read_sets(sets, FileOptions.model_fields.keys() - {"types"})  # The model settles the types.
     options = file_options(model, sets)
     with working("predicting"):
-        frame, _, warnings = read_new_rows(data, options, card.table, card.needed, card.files)
+        read = [*card.needed, *model.shortcut_columns]
+        frame, _, warnings = read_new_rows(data, options, card.table, read, card.files)
         prediction = model.predict(frame)
     return prediction._replace(warnings=warnings + prediction.warnings), frame.get(FILE)
 

@@ -73,7 +73,7 @@ def _predict_files(
     model: Model, images: Sequence[ImageFile], settings: FeatureSettings, scales: Scales | None
 ) -> Prediction:
     # The parts are joined before they are adapted, whose warnings are of all the rows together.
-    as_fitted = ready_to_adapt(model) if model.card.adaptation else model
+    as_fitted = ready_to_adapt(model)
 
     def predict(files: Sequence[ImageFile]) -> Prediction:
         pixels = [decode(each, settings.size, scales, settings.page) for each in files]
@@ -84,8 +84,6 @@ def _predict_files(
     found = collect(finishing, len(parts), "predicting")
     outside = [name for each in found for name in each.outside]
     outputs = np.concatenate([each.outputs for each in found])
-    if not model.card.adaptation:
-        return Prediction(outputs, outside, [])
     shortcuts = [each.shortcut for each in found if each.shortcut is not None]
     shortcut = np.concatenate(shortcuts) if shortcuts else None
     return model.finished(outputs - model.card.target_offset, shortcut)._replace(outside=outside)

@@ -8,12 +8,14 @@ from causalrep.adapt import site
 from causalrep.adapt.adaptation import Adaptation
 from causalrep.adapt.measuring import measure
 from causalrep.adapt.reference import Reference
-from causalrep.adapt.rows import Rows, affordable, shortcut_values
+from causalrep.adapt.rows import Rows, enough_rows, shortcut_values
 from causalrep.core.dataset import Array, Dataset
 from causalrep.core.results import Fitted
 from causalrep.model.model import Model, Prediction
 
-AFRESH = "This replaces the model's earlier adaptation, and starts from the model as it was fitted."
+UNCHANGED = "The model is unchanged."
+AFRESH = "The earlier adaptation is dropped, so this starts from the model as it was fitted."
+AS_FITTED = "The model is as it was fitted."
 
 
 def reference_of(fitted: Fitted, data: Dataset) -> Reference | None:
@@ -21,7 +23,7 @@ def reference_of(fitted: Fitted, data: Dataset) -> Reference | None:
     held = fitted.held_out
     if held is None or len(data.classes) == 1 or not np.isfinite(held.outputs).all():
         return None
-    picked = affordable(len(held.rows), data.outputs)
+    picked = enough_rows(len(held.rows), data.outputs)
     rows = held.rows[picked]
     known = data.without_x().take(rows)
     weights = np.ones(len(rows)) if known.weights is None else known.weights / known.weights.mean()
@@ -39,8 +41,8 @@ def reference_of(fitted: Fitted, data: Dataset) -> Reference | None:
 
 
 def ready_to_adapt(model: Model) -> Model:
-    """Return the model as it was fitted, in a form whose predictions carry the shortcut."""
-    return _with(model, Adaptation(rows=0, labels=0))
+    """Return the model as it was fitted, with predictions that carry the shortcut."""
+    return replace(_with(model, None), gives_shortcut=True)
 
 
 def adapted(model: Model, prediction: Prediction, y: Array | None) -> tuple[Model, Adaptation]:
@@ -52,11 +54,13 @@ def adapted(model: Model, prediction: Prediction, y: Array | None) -> tuple[Mode
     rows = model.rows_of(prediction, y)
     classes = [str(name) for name in card.classes]
     if why := site.refusal(card.reference, rows, classes):
-        labels = int(rows.is_labelled.sum())
-        return model, Adaptation(rows=len(rows), labels=labels, account=[why, site.UNCHANGED])
-    adaptation = site.adapt(card.reference, rows, classes)
-    if card.adaptation:
+        adaptation = Adaptation(rows=len(rows), labels=int(rows.is_labelled.sum()), account=[why])
+    else:
+        adaptation = site.adapt(card.reference, rows, classes)
+    if card.adaptation:  # It was for another site, so it goes even if nothing takes its place.
         adaptation.account.insert(0, AFRESH)
+    if not adaptation.changes:
+        adaptation.account.append(AS_FITTED if card.adaptation else UNCHANGED)
     return _with(model, adaptation if adaptation.changes else None), adaptation
 
 

@@ -1,7 +1,6 @@
 """A fitted model, from a user's inputs to its predictions."""
 
 from collections.abc import Sequence
-from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -9,6 +8,7 @@ import numpy as np
 
 from causalrep.adapt.intervals import USUAL_COVERAGE, check_coverage
 from causalrep.adapt.rows import Rows, shortcut_values
+from causalrep.adapt.site import NO_RECORD
 from causalrep.core.causes import Causes
 from causalrep.core.dataset import Array
 from causalrep.core.errors import DataError
@@ -16,10 +16,6 @@ from causalrep.core.names import match_names
 from causalrep.model.card import Card
 from causalrep.model.drift import drift_warnings, unusual_images
 
-NO_INTERVALS = (
-    "This model kept no record of its errors at the training sites, as none did before release "
-    "0.3, so it has no intervals. Fit it again."
-)
 AT_KNOWN_SITES = (
     "These intervals rest on errors at the training sites, and do not allow for a site being new. "
     "Adapt the model with a few labels, or fit it by `causalrep fit` on three or more domains."
@@ -45,12 +41,28 @@ class Model:
 
     The part "model" is the predictor. There may also be a "backbone" in front of it, a
     predictor from the "stable" columns alone, against which the flagged ones are checked, and the
-    "shortcut" that was removed.
+    "shortcut" that was removed. With `gives_shortcut`, predictions carry that even if the model has
+    no use for it.
     """
 
     card: Card
     causes: Causes
     parts: dict[str, Any] = field(default_factory=dict)
+    gives_shortcut: bool = False
+
+    @property
+    def reads_shortcut(self) -> bool:
+        adaptation = self.card.adaptation
+        is_wanted = self.gives_shortcut or bool(adaptation and adaptation.with_shortcut)
+        return is_wanted and "shortcut" in self.parts
+
+    @property
+    def shortcut_columns(self) -> list[str]:
+        """The table's column behind each value of the shortcut, if it reads one of columns."""
+        if not (self.reads_shortcut and self.card.table and self.card.shortcut == "columns"):
+            return []
+        columns = self.card.table.columns
+        return [columns[index].name for index in self.parts["shortcut"].columns_read()]
 
     def encode(self, inputs: Any) -> Array:
         """Return x, from a data frame, from images, or from their features."""
@@ -136,7 +148,7 @@ class Model:
         if card.classes:
             raise DataError("Intervals are for a quantity, and this model predicts classes.")
         if not card.errors:
-            raise DataError(NO_INTERVALS)
+            raise DataError(f"{NO_RECORD} So it has no intervals.")
         has_labels = card.adaptation and card.adaptation.labels
         return [] if card.errors.at_new_sites or has_labels else [AT_KNOWN_SITES]
 
@@ -157,37 +169,31 @@ class Model:
 
     def _shortcut(self, x: Array, outputs: Array, frame: Any = None) -> Array | None:
         """Read the removed shortcut, if adaptation has a use for it. A `frame`'s gaps are NaN."""
-        if not (self.card.adaptation and "shortcut" in self.parts):
+        if not self.reads_shortcut:
             return None
         values = shortcut_values(self.parts["shortcut"], x)
         if reference := self.card.reference:
             values = Rows.of(outputs, shortcut=values).without_overlap(reference.overlap).shortcut
-        if frame is not None and self.card.shortcut == "columns":
-            names = np.array(self._dropped_parts())
+        if frame is not None:
+            names = np.array(self.shortcut_columns)
             for name in set(names):
                 values[np.ix_(self._gaps(name, frame), names == name)] = np.nan
         return values
-
-    def _dropped_parts(self) -> list[str]:
-        """Name the table's column behind each value of a shortcut of columns."""
-        assert self.card.table
-        columns = self.card.table.columns
-        return [columns[index].name for index in self.parts["shortcut"].columns_read()]
 
     def _gaps(self, name: str, frame: Any) -> Array:
         """Mark the rows that lack a dropped column, which x has filled in."""
         assert self.card.table
         field = next(field for field in self.card.table.fields if field.name == name)
         given = {str(label): values for label, values in frame.items()}
-        with suppress(DataError, KeyError):  # It may be unreadable, or absent.
-            return field.encode(given[match_names([name], given)[name]], self.card.files).is_missing
-        return np.ones(len(frame), bool)
+        if not (matched := match_names([name], given)):
+            return np.ones(len(frame), bool)
+        return field.encode(given[matched[name]], self.card.files).is_missing
 
     def _drift(self, x: Array, outputs: Array) -> list[str]:
         assert self.card.table
         names = np.array([column.name for column in self.card.table.columns])
         watches = self.card.watches
-        if self.card.adaptation:  # It watches the dropped columns itself, if it uses them.
+        if self.card.adaptation or self.gives_shortcut:  # Adapting has judged the dropped ones.
             watches = [each for each in watches if each.name in self.card.needed]
         columns = {each.name: x[:, names == each.name] for each in watches}
         stable = self.parts["stable"].predict(x) if "stable" in self.parts else outputs

@@ -39,7 +39,7 @@ def partly_coded(values: pd.Series, card: Card) -> tuple[Array, list[str]]:
     y = np.full(len(values), np.nan)
     is_given = (labels(values) != "").astype(bool)
     if not is_given.any():
-        return y, []
+        return y, ["The target is empty in every row, so no label is used."]
     y[is_given], classes = coded(values[is_given], card)
     if not (unknown := classes[len(card.classes) :]):
         return y, []
