@@ -62,7 +62,7 @@ class Candidates(nn.Module):
         group = y * self.domains + domain
         latents, _ = self.flow(x)
         for index, z in enumerate(latents):
-            counts, means, covariances = _group_moments(z[content:].T, group, groups)
+            counts, means, covariances = group_moments(z[content:].T, group, groups)
             axes = _uncorrelated_axes(covariances, counts)
             last_layer = self.flow.matrices[index, -1, content:]
             last_layer.copy_(axes @ last_layer.double())
@@ -76,7 +76,7 @@ class Candidates(nn.Module):
                 setattr(module, name, nn.Parameter(parameter.detach()[chosen]))
 
 
-def _group_moments(z: Tensor, group: Tensor, groups: int) -> tuple[Tensor, Tensor, Tensor]:
+def group_moments(z: Tensor, group: Tensor, groups: int) -> tuple[Tensor, Tensor, Tensor]:
     """Return each group's row count, mean and covariance, in float64."""
     z = z.double()
     size = z.shape[1]

@@ -4,7 +4,7 @@ import torch
 from torch import Tensor
 
 from causalrep.identify._flows.encoder import ExactEncoder
-from causalrep.identify.content_style.encoders import NoisyEncoder
+from causalrep.identify.content_style.encoders import ChartedEncoder, NoisyEncoder
 from causalrep.nn.layers import Scale, mlp
 from causalrep.nn.rows import Batch
 from causalrep.nn.storable import Storable
@@ -23,7 +23,7 @@ class ContentStyleModel(Storable, name="content_style"):
     def __init__(
         self,
         scale: Scale,
-        encoder: ExactEncoder | NoisyEncoder,
+        encoder: ExactEncoder | ChartedEncoder | NoisyEncoder,
         content: int,
         style: int,
         classes: int,

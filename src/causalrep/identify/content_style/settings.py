@@ -20,7 +20,8 @@ class ContentStyleSettings(SearchSettings):
     style_flow : {"spline", "sigmoidal"}, default="spline"
         The flow in the prior of style.
     autoencoder_restarts : int, default=8
-        How many starts the autoencoder gets, where x spans more dimensions than z.
+        How many linear views are tried as the autoencoder's start, where x spans more dimensions
+        than z.
     depths, restarts, steps, learning_rate
         The search for an invertible encoder, as in `SearchSettings`.
 

@@ -2,15 +2,18 @@
 
 from functools import partial
 
-from torch import Tensor
+import torch
+from torch import Tensor, nn
 
 from causalrep.core.errors import DataError
 from causalrep.identify._flows.budget import Budget, thinned
+from causalrep.identify._flows.candidates import group_moments
 from causalrep.identify._flows.encoder import ExactEncoder
 from causalrep.identify._flows.search import Notes, Sizes, map_x, search, spanned_dimensions
-from causalrep.identify.content_style.encoders import NoisyEncoder
-from causalrep.nn.layers import Scale
-from causalrep.nn.rows import Batch, row_losses
+from causalrep.identify.content_style.encoders import ChartedEncoder, NoisyEncoder
+from causalrep.identify.content_style.projection import unfolded_view
+from causalrep.nn.rows import Batch
+from causalrep.nn.two_level_prior import standard_normal
 from causalrep.train.loop import train
 
 COMPONENTS_PER_LATENT = 8  # The most principal components that a noisy encoder reads.
@@ -18,13 +21,13 @@ VARIANCE_FLOOR = 1e-3
 
 
 def find_encoder(
-    sizes: Sizes, fitting: Batch, validation: Batch, budget: Budget, autoencoder_restarts: int
-) -> tuple[ExactEncoder | NoisyEncoder, Notes]:
+    sizes: Sizes, fitting: Batch, validation: Batch, budget: Budget, view_restarts: int
+) -> tuple[ExactEncoder | ChartedEncoder, Notes]:
     """Return an encoder of scaled x, and notes on how it was chosen.
 
-    It is exact if x spans as many dimensions as z has. If x spans more, an autoencoder charts it,
-    a flow finds the blocks on that chart, and the autoencoder learns them to become a VAE. From a
-    random start a VAE would keep the first chart that it found, as reconstruction resists change.
+    It is exact if x spans as many dimensions as z has. If x spans more, a VAE charts it, and a
+    flow finds the blocks on that chart. A VAE keeps the folds of the chart that it starts with, as
+    reconstruction resists change, so it starts from a view that has few.
     """
     rank = spanned_dimensions(fitting["x"])
     if rank < sizes.latents:
@@ -36,58 +39,76 @@ def find_encoder(
         exact, notes = search(sizes, fitting, validation, budget)
         return exact, {"encoder": "exact", **notes}
     components = min(rank, COMPONENTS_PER_LATENT * sizes.latents)
-    autoencoders = [
-        _train_autoencoder(components, sizes.latents, fitting, validation, budget)
-        for _ in range(autoencoder_restarts)
-    ]
-    # Later stages do not mend a poor chart, and it shows in the reconstruction.
-    errors = [
-        float(row_losses(partial(_reconstruction, each), validation).mean())
-        for each in autoencoders
-    ]
-    noisy = autoencoders[errors.index(min(errors))]
-    notes = _learn_blocks(noisy, sizes, fitting, validation, budget)
-    return noisy, {"encoder": "noisy", "reconstruction_error": min(errors), **notes}
+    noisy = NoisyEncoder(fitting["x"].shape[1], components, sizes.latents)
+    noisy.whiten.fit(fitting["x"], VARIANCE_FLOOR)
+    _learn_view(noisy, sizes, fitting, validation, budget, view_restarts)
+    bound = _learn_chart(noisy, sizes, fitting, validation, budget)
+    flow, notes = search(sizes, map_x(noisy, fitting), map_x(noisy, validation), budget)
+    return ChartedEncoder(noisy, flow), {"encoder": "noisy", "chart_elbo": bound, **notes}
 
 
-def _train_autoencoder(
-    components: int, latents: int, fitting: Batch, validation: Batch, budget: Budget
-) -> NoisyEncoder:
-    """Train a new encoder and its decoder to reconstruct x, without noise or a prior."""
-    encoder = NoisyEncoder(fitting["x"].shape[1], components, latents)
-    encoder.whiten.fit(fitting["x"], VARIANCE_FLOOR)
-    stage = budget.stage(steps=3, batch_size=128, rate=0.5)
-    train(encoder, partial(_reconstruction, encoder), fitting, thinned(validation), stage)
-    return encoder
+class _GroupGaussians(nn.Module):
+    """A Gaussian with a full covariance for each group, which starts at the moments of z."""
+
+    def __init__(self, z: Tensor, group: Tensor, groups: int) -> None:
+        super().__init__()
+        _, means, covariances = group_moments(z, group, groups)
+        whitening = torch.linalg.cholesky(covariances).inverse().float()
+        self.means = nn.Parameter(means.float())
+        self.shears = nn.Parameter(whitening.tril(-1).contiguous())
+        self.log_gains = nn.Parameter(whitening.diagonal(dim1=1, dim2=2).log().contiguous())
+
+    def forward(self, z: Tensor, group: Tensor) -> Tensor:
+        """Return log p(z | group), per row."""
+        whitening = self.shears.tril(-1) + self.log_gains.exp().diag_embed()
+        centred = z - self.means[group]
+        white = (whitening[group] * centred[:, None]).sum(2)
+        return standard_normal(white) + self.log_gains.sum(1)[group]
 
 
-def _learn_blocks(
-    encoder: NoisyEncoder, sizes: Sizes, fitting: Batch, validation: Batch, budget: Budget
-) -> Notes:
-    """Search for a flow on the autoencoder's chart, and train the autoencoder to imitate it."""
+def _learn_view(
+    encoder: NoisyEncoder,
+    sizes: Sizes,
+    fitting: Batch,
+    validation: Batch,
+    budget: Budget,
+    restarts: int,
+) -> None:
+    """Start the VAE at a linear view of x that does not fold."""
+    white = encoder.whiten(fitting["x"])
+    axes = unfolded_view(white, _groups(fitting, sizes), sizes.latents, restarts)
 
-    def imitation(batch: Batch) -> Batch:
+    def loss(batch: Batch) -> Batch:
+        view = encoder.whiten(batch["x"]) @ axes
         return {
-            "z": _squared_error(encoder(batch["x"]), batch["z"]),
-            "x": _squared_error(encoder.decoder(batch["z"]), batch["x"]),
+            "view": _squared_error(encoder(batch["x"]), view),
+            "x": _squared_error(encoder.decoder(view), batch["x"]),
         }
 
-    fitting_chart = map_x(encoder, fitting)
-    validation_chart = map_x(encoder, validation)
-    teacher, notes = search(sizes, fitting_chart, validation_chart, budget)
-
-    fitting_z = map_x(teacher, fitting_chart)["x"]
-    validation_z = map_x(teacher, validation_chart)["x"]
-    scale = Scale([sizes.latents]).fit(fitting_z.numpy())
-    fitting = fitting | {"z": scale(fitting_z)}
-    validation = validation | {"z": scale(validation_z)}
     stage = budget.stage(steps=1, batch_size=128, rate=0.8)
-    train(encoder, imitation, fitting, thinned(validation), stage)
-    return notes
+    train(encoder, loss, fitting, thinned(validation), stage)
 
 
-def _reconstruction(encoder: NoisyEncoder, batch: Batch) -> Batch:
-    return {"x": _squared_error(encoder.decoder(encoder(batch["x"])), batch["x"])}
+def _learn_chart(
+    encoder: NoisyEncoder, sizes: Sizes, fitting: Batch, validation: Batch, budget: Budget
+) -> float:
+    """Train the VAE under a prior that has no blocks, and return its validation ELBO.
+
+    Any linear map of z suits that prior equally, so the axes need not be right yet.
+    """
+    z = map_x(encoder, fitting)["x"]
+    prior = _GroupGaussians(z, _groups(fitting, sizes), sizes.classes * sizes.domains)
+
+    def loss(batch: Batch) -> Batch:
+        log_prior = partial(prior, group=_groups(batch, sizes))
+        return encoder.terms(batch["x"], log_prior, shared_noise=True)
+
+    stage = budget.stage(steps=7, batch_size=256, rate=0.4, weight_decay=0.02)
+    return -train(nn.ModuleList([encoder, prior]), loss, fitting, thinned(validation), stage).best
+
+
+def _groups(rows: Batch, sizes: Sizes) -> Tensor:
+    return rows["y"] * sizes.domains + rows["domain"]
 
 
 def _squared_error(found: Tensor, wanted: Tensor) -> Tensor:

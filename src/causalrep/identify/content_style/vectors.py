@@ -16,7 +16,7 @@ from causalrep.identify._flows.budget import Budget, thinned
 from causalrep.identify._flows.encoder import ExactEncoder
 from causalrep.identify._flows.search import Sizes, map_x
 from causalrep.identify._variability import check_blocks, variability_warnings
-from causalrep.identify.content_style.encoders import NoisyEncoder
+from causalrep.identify.content_style.encoders import ChartedEncoder
 from causalrep.identify.content_style.model import ContentStyleModel
 from causalrep.identify.content_style.settings import ContentStyleSettings
 from causalrep.identify.content_style.starts import find_encoder
@@ -52,8 +52,8 @@ def _refine(model: ContentStyleModel, fitting: Batch, validation: Batch, budget:
     """Train the encoder and the prior together, at the end with the prior's flows."""
     with torch.no_grad():
         model.prior.start(model.encode(fitting["x"]), fitting["y"], fitting["domain"])
-    if isinstance(model.encoder, NoisyEncoder):
-        stage = budget.stage(steps=6, batch_size=256, rate=0.4, weight_decay=0.02)
+    if isinstance(model.encoder, ChartedEncoder):
+        stage = budget.stage(steps=3, batch_size=256, rate=0.16, weight_decay=0.02)
         train(model, partial(model.terms, gaussian=True), fitting, validation, stage)
     stage = budget.stage(steps=0.5, batch_size=512, rate=0.04)
     return train(model, model.terms, fitting, validation, stage)
