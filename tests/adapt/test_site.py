@@ -111,12 +111,22 @@ def test_a_move_that_no_mixture_of_the_classes_explains_is_left_alone():
 
 def test_a_case_mix_that_differed_as_much_between_training_sites_is_no_change_of_prevalence():
     rng = np.random.default_rng(100)
-    rows = classes_at(rng, 1000, case_mix=0.3)
+    rows = classes_at(rng, 1000, case_mix=0.4)
     found = []
     for spread in (0.0, 0.3):
         sites = [classes_at(rng, 1000, case_mix=spread * side) for side in (-1, 1, -1, 1)]
         found.append(adapted(reference_of(sites), rows)[0].changes)
     assert found == [["prevalence"], []]
+
+
+def test_three_training_sites_that_agree_by_luck_raise_few_false_alarms_of_prevalence():
+    rng = np.random.default_rng(100)
+
+    def new_site():
+        return classes_at(rng, 150, case_mix=0.4 * rng.normal())
+
+    references = [reference_of([new_site() for _ in range(3)]) for _ in range(100)]
+    assert sum(bool(adapted(each, new_site())[0].changes) for each in references) <= 6
 
 
 def test_labels_move_the_offset_by_as_much_as_the_training_sites_differed():

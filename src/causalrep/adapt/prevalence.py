@@ -62,6 +62,8 @@ class ClassProfile(BaseModel):
     drift, misfit : float
         The variance between sites that chance and their true shares do not explain: where a change
         of shares would move the mean description, and elsewhere.
+    freedom : int
+        The degrees of freedom of those two. A few sites may agree by luck.
     """
 
     shares: list[float]
@@ -72,6 +74,7 @@ class ClassProfile(BaseModel):
     rows: float
     drift: float = LEAST_DRIFT
     misfit: float = LEAST_MISFIT
+    freedom: int = 1
 
     @classmethod
     def of(cls, rows: Rows, site: Array, fold: Array, is_unusual: Array) -> Self | None:
@@ -99,6 +102,9 @@ class ClassProfile(BaseModel):
             rows=rows.count,
         )
         unexplained = (described - centre) @ whiten - rows.targets @ means
+        if site.max() + 1 < SITES_PER_FOLD * (fold.max() + 1):
+            fold = np.zeros_like(fold)  # Too few sites to tell a fold's own bias from theirs.
+        profile.freedom = max(int(cells(site, fold).max() - fold.max()), 1)
         spread = profile._between_sites(unexplained, rows.weights, site, fold)
         if is_unusual.any():
             unusual = rows.take(is_unusual)
@@ -131,22 +137,19 @@ class ClassProfile(BaseModel):
         misfit = free * too_far / variance + others * elsewhere / (by_chance + self.misfit)
         return Mixture(
             shares,
-            float(stats.chi2.sf(free * moved / variance, free)),
+            float(stats.f.sf(moved / variance, free, free * self.freedom)),
             float(stats.chi2.sf(misfit, others + free)),
         )
 
     def _between_sites(self, values: Array, weights: Array, site: Array, fold: Array) -> Array:
         """Return the variance of the sites' means beyond chance, in both parts of `_squares`.
 
-        Each fold's fit has a bias of its own, which is taken out if there are sites enough.
+        Each fold's fit has a bias of its own, which is taken out.
         """
-        if site.max() + 1 < SITES_PER_FOLD * (fold.max() + 1):
-            fold = np.zeros_like(fold)
         cell = cells(site, fold)
         means = group_means(off_means(values, fold, weights), cell, weights)
         sizes = np.bincount(cell, weights)
-        inflation = len(sizes) / max(len(sizes) - fold.max() - 1, 1)
-        squares = inflation * np.array([self._squares(mean) for mean in means])
+        squares = len(sizes) / self.freedom * np.array([self._squares(mean) for mean in means])
         reliability = sizes / (sizes + np.median(sizes))
         return np.maximum(np.average(squares - 1 / sizes[:, None], 0, reliability), 0)
 
