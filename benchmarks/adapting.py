@@ -5,17 +5,15 @@
 The tables are as for tables.py. docs/adapting.md gives the method.
 """
 
-import argparse
 import warnings
 from collections.abc import Iterator
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from scipy.optimize import brentq
 from scipy.special import expit
-from tables import Split, find_tables, read_splits
+from tables import Split, read_tables, table_arguments
 
 from causalrep import InvariantClassifier, InvariantRegressor
 from causalrep.adapt.rows import Rows
@@ -159,22 +157,10 @@ def print_results(lines: pd.DataFrame, blind: list[str]) -> None:
 
 
 def main(arguments: list[str] | None = None) -> None:
-    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("folder", type=Path)
-    parser.add_argument("--only", nargs="+", metavar="NAME", help="run just these tables")
-    parser.add_argument("--blind", nargs="+", default=[], metavar="NAME", help="report these apart")
-    parser.add_argument("--rows", type=int, default=20_000, help="the most rows of each table")
-    parser.add_argument("--seed", type=int, default=0)
+    parser = table_arguments(__doc__, rows=20_000)
     options = parser.parse_args(arguments)
-
-    files = find_tables(options.folder)
-    if not files:
-        parser.error(f"{options.folder} holds no .csv or .csv.gz file")
-    if unknown := {*(options.only or []), *options.blind} - set(files):
-        parser.error(f"{options.folder} has no table '{min(unknown)}'")
     lines = {}
-    for name in options.only or files:
-        splits = read_splits(name, files[name], options.rows, options.seed)
+    for name, splits in read_tables(parser, options).items():
         found = map_runs(run_split, splits, name)
         lines[name] = line(pd.DataFrame([record for part in found for record in part]))
     print_results(pd.DataFrame(lines).T, options.blind)

@@ -189,30 +189,42 @@ def print_results(lines: pd.DataFrame, blind: list[str]) -> None:
     print_line("**All**", summary(lines))
 
 
-def main(arguments: list[str] | None = None) -> None:
-    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+def table_arguments(description: str, rows: int) -> argparse.ArgumentParser:
+    """Return the arguments that name the tables, and say how they are sampled."""
+    parser = argparse.ArgumentParser(description=description.splitlines()[0])
     parser.add_argument("folder", type=Path)
     parser.add_argument("--only", nargs="+", metavar="NAME", help="run just these tables")
     parser.add_argument("--blind", nargs="+", default=[], metavar="NAME", help="report these apart")
-    parser.add_argument("--plant", action="store_true", help="run again with a planted shortcut")
-    parser.add_argument("--cache", type=Path, help="a JSON file that keeps CatBoost's results")
-    parser.add_argument("--rows", type=int, default=5000, help="the most rows of each table")
+    parser.add_argument("--rows", type=int, default=rows, help="the most rows of each table")
     parser.add_argument("--seed", type=int, default=0)
-    options = parser.parse_args(arguments)
+    return parser
 
+
+def read_tables(
+    parser: argparse.ArgumentParser, options: argparse.Namespace
+) -> dict[str, list[Split]]:
+    """Return the folds of each table that those arguments name."""
     files = find_tables(options.folder)
     if not files:
         parser.error(f"{options.folder} holds no .csv or .csv.gz file")
     if unknown := {*(options.only or []), *options.blind} - set(files):
         parser.error(f"{options.folder} has no table '{min(unknown)}'")
+    return {
+        name: read_splits(name, files[name], options.rows, options.seed)
+        for name in options.only or files
+    }
+
+
+def main(arguments: list[str] | None = None) -> None:
+    parser = table_arguments(__doc__, rows=5000)
+    parser.add_argument("--plant", action="store_true", help="run again with a planted shortcut")
+    parser.add_argument("--cache", type=Path, help="a JSON file that keeps CatBoost's results")
+    options = parser.parse_args(arguments)
+    tables = read_tables(parser, options)
     try:
         importlib.metadata.version("catboost")
     except importlib.metadata.PackageNotFoundError:
         parser.error('CatBoost is not installed. Run: pip install -e ".[catboost]"')
-    tables = {
-        name: read_splits(name, files[name], options.rows, options.seed)
-        for name in options.only or files
-    }
     lines = {name: compare(splits, options.plant, options.cache) for name, splits in tables.items()}
     print_results(pd.DataFrame(lines).T, options.blind)
 

@@ -148,7 +148,7 @@ def test_params_dependencies_are_the_sections_that_are_read(
     for stage in STUDY_STAGES:
         seen.clear()
         run_stages(params, [stage])
-        assert seen == set(declared[stage]["params"]), stage
+        assert seen == set(declared[stage].get("params", [])), stage
 
 
 def test_frozen_features_depend_on_no_methods_code_or_params(declared):

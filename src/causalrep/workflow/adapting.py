@@ -1,6 +1,7 @@
-"""Adapt the models of one draw of a study to each of its test domains."""
+"""Adapt the models of a study to each of its test domains."""
 
 from dataclasses import asdict, dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -10,10 +11,12 @@ from causalrep.core.dataset import Array
 from causalrep.core.files import file_name, read_json, write_json
 from causalrep.data.storage import load_test, unseen_names
 from causalrep.evaluate.selection import adapted_variant
+from causalrep.execution.workers import map_runs
 from causalrep.model.adapting import adapted, ready_to_adapt
 from causalrep.model.storage import read_model, write_model
 from causalrep.workflow.choosing import chosen_runs
 from causalrep.workflow.runs import Run, read_runs
+from causalrep.workflow.stage_runs import workers_for
 from causalrep.workflow.study import Draw, Study, base_name
 from causalrep.workflow.suitability import plugins_of
 
@@ -42,7 +45,14 @@ def read_adapted_runs(folder: Path) -> list[AdaptedRun]:
     return [AdaptedRun(Run(**each["run"]), each["labels"]) for each in listed]
 
 
-def adapt_draw(study: Study, folder: Path, draw: Draw) -> list[dict[str, Any]]:
+def adapt_study(study: Study, folder: Path) -> list[dict[str, Any]]:
+    """Fill the stage's folder with adapted models, and list their runs."""
+    title = f"{study.name} adaptation"
+    draws = map_runs(partial(_adapt_draw, study, folder), study.draws, title, workers_for(study))
+    return [run for draw in draws for run in draw]
+
+
+def _adapt_draw(study: Study, folder: Path, draw: Draw) -> list[dict[str, Any]]:
     """Write a model for each method, number of labels and test domain, and list the runs.
 
     Of a method's candidates, the one that the training domains chose is adapted.
