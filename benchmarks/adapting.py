@@ -19,6 +19,7 @@ from causalrep import InvariantClassifier, InvariantRegressor
 from causalrep.adapt.rows import Rows
 from causalrep.execution.workers import map_runs
 from causalrep.model.adapting import adapted, ready_to_adapt
+from causalrep.model.intervals import margins_of
 from causalrep.model.model import Model, Prediction
 
 LABELS = 30
@@ -54,7 +55,7 @@ class Site:
         own = self.take(rows)
         prediction = model.finished(own.outputs - model.card.target_offset, own.shortcut)
         errors = Rows.of(prediction.outputs, self.y[rows]).squared_errors
-        margins = model.margins(prediction)
+        margins = margins_of(model.card, prediction)
         if margins is None:
             return {"error": errors.sum()}
         covered = np.mean(np.sqrt(errors) <= margins)

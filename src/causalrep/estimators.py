@@ -35,6 +35,7 @@ from causalrep.data.task import Task
 from causalrep.fit.estimator import check_estimator
 from causalrep.methods import AUTO, Method
 from causalrep.model.adapting import adapted, ready_to_adapt
+from causalrep.model.intervals import check_intervals, margins_of
 from causalrep.model.model import Model, Prediction
 from causalrep.model.storage import check_destination, read_model, write_model
 from causalrep.model.targets import partly_coded
@@ -442,9 +443,9 @@ class InvariantRegressor(RegressorMixin, _Invariant):
             The share of rows that should lie within their bounds, on average over new sites.
         """
         check_is_fitted(self)
-        _warn(self.model_.check_intervals(coverage))
+        _warn(check_intervals(self.model_.card, coverage))
         prediction = self._predict(X)
-        margins = self.model_.margins(prediction, coverage)
+        margins = margins_of(self.model_.card, prediction, coverage)
         assert margins is not None
         return prediction.outputs + np.column_stack([-margins, margins])
 

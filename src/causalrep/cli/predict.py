@@ -21,6 +21,7 @@ from causalrep.data.tables.options import FileOptions
 from causalrep.data.tables.reading import FILE, Roles, read_new_rows, read_table
 from causalrep.data.tables.values.labels import labels
 from causalrep.execution.progress import working
+from causalrep.model.intervals import check_intervals, margins_of
 from causalrep.model.model import Model, Prediction
 from causalrep.model.storage import read_model
 
@@ -38,7 +39,7 @@ def run_predict(
     """Write a row of `out` for each row of `data`."""
     model = read_model(folder)
     check_threshold(model.card.classes, threshold)
-    warnings = [] if coverage is None else model.check_intervals(coverage)
+    warnings = [] if coverage is None else check_intervals(model.card, coverage)
     _check_output(out, data)
     if not data.exists():
         raise DataError(f"There is no file or folder {data}.")
@@ -143,7 +144,7 @@ def _rows(
     outputs = prediction.outputs
     classes = [str(name) for name in model.card.classes]
     columns: dict[str, Any] = {"prediction": outputs[:, 0]}
-    if coverage and (margins := model.margins(prediction, coverage)) is not None:
+    if coverage and (margins := margins_of(model.card, prediction, coverage)) is not None:
         columns |= {"low": outputs[:, 0] - margins, "high": outputs[:, 0] + margins}
     if classes:
         written = np.array([spreadsheet_text(name) for name in classes], object)

@@ -51,7 +51,8 @@ def adapted(model: Model, prediction: Prediction, y: Array | None) -> tuple[Mode
     `y` holds numbers, or indices of classes, with NaN where a row has no label.
     """
     card = model.card
-    rows = model.rows_of(prediction, y)
+    offset = card.target_offset
+    rows = Rows.of(prediction.outputs - offset, y if y is None else y - offset, prediction.shortcut)
     classes = [str(name) for name in card.classes]
     if why := site.refusal(card.reference, rows, classes):
         adaptation = Adaptation(rows=len(rows), labels=int(rows.is_labelled.sum()), account=[why])

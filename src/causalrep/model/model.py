@@ -6,20 +6,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from causalrep.adapt.intervals import USUAL_COVERAGE, check_coverage
-from causalrep.adapt.rows import Rows, shortcut_values
-from causalrep.adapt.site import NO_RECORD
+from causalrep.adapt.rows import Rows
 from causalrep.core.causes import Causes
 from causalrep.core.dataset import Array
 from causalrep.core.errors import DataError
-from causalrep.core.names import match_names
 from causalrep.model.card import Card
 from causalrep.model.drift import drift_warnings, unusual_images
-
-AT_KNOWN_SITES = (
-    "These intervals rest on errors at the training sites, and do not allow for a site being new. "
-    "Adapt the model with a few labels, or fit it by `causalrep fit` on three or more domains."
-)
+from causalrep.model.shortcuts import column_names, read_shortcut
 
 
 class Prediction(NamedTuple):
@@ -58,11 +51,8 @@ class Model:
 
     @property
     def shortcut_columns(self) -> list[str]:
-        """The table's column behind each value of the shortcut, if it reads one of columns."""
-        if not (self.reads_shortcut and self.card.table and self.card.shortcut == "columns"):
-            return []
-        columns = self.card.table.columns
-        return [columns[index].name for index in self.parts["shortcut"].columns_read()]
+        """The dropped columns of a table that it reads all the same, if it is given them."""
+        return column_names(self.parts["shortcut"], self.card) if self.reads_shortcut else []
 
     def encode(self, inputs: Any) -> Array:
         """Return x, from a data frame, from images, or from their features."""
@@ -120,38 +110,6 @@ class Model:
             outputs = outputs.astype(np.float64) + offset
         return Prediction(outputs, [], warnings, shortcut)
 
-    def rows_of(self, prediction: Prediction, y: Array | None = None) -> Rows:
-        """Return a prediction and any labels as adaptation reads them."""
-        offset = self.card.target_offset
-        y = None if y is None else y - offset
-        return Rows.of(prediction.outputs - offset, y, prediction.shortcut)
-
-    def margins(self, prediction: Prediction, coverage: float = USUAL_COVERAGE) -> Array | None:
-        """Return how far each row's interval reaches to either side, or None if there are none.
-
-        At a site that the model is adapted to, its errors are taken to keep their shape, at the
-        size that they have there.
-        """
-        errors = self.card.errors
-        if not errors:
-            return None
-        margins = np.full(len(prediction.outputs), errors.margin(coverage))
-        if self.card.adaptation and errors.size:
-            rows = self.rows_of(prediction)
-            margins *= self.card.adaptation.expected_errors(rows, errors.size) / errors.size
-        return margins
-
-    def check_intervals(self, coverage: float) -> list[str]:
-        """Refuse to give intervals that the model does not have, and else return any warning."""
-        card = self.card
-        check_coverage(coverage)
-        if card.classes:
-            raise DataError("Intervals are for a quantity, and this model predicts classes.")
-        if not card.errors:
-            raise DataError(f"{NO_RECORD} So it has no intervals.")
-        has_labels = card.adaptation and card.adaptation.labels
-        return [] if card.errors.at_new_sites or has_labels else [AT_KNOWN_SITES]
-
     def load_backbone(self) -> None:
         """Add the pretrained network that the card names to the parts, unless it is among them."""
         from causalrep.nn.backbone import Backbone  # Here, as trees need no torch.
@@ -168,26 +126,9 @@ class Model:
         return embed(self.parts["backbone"], images)
 
     def _shortcut(self, x: Array, outputs: Array, frame: Any = None) -> Array | None:
-        """Read the removed shortcut, if adaptation has a use for it. A `frame`'s gaps are NaN."""
         if not self.reads_shortcut:
             return None
-        values = shortcut_values(self.parts["shortcut"], x)
-        if reference := self.card.reference:
-            values = Rows.of(outputs, shortcut=values).without_overlap(reference.overlap).shortcut
-        if frame is not None:
-            names = np.array(self.shortcut_columns)
-            for name in set(names):
-                values[np.ix_(self._gaps(name, frame), names == name)] = np.nan
-        return values
-
-    def _gaps(self, name: str, frame: Any) -> Array:
-        """Mark the rows that lack a dropped column, which x has filled in."""
-        assert self.card.table
-        field = next(field for field in self.card.table.fields if field.name == name)
-        given = {str(label): values for label, values in frame.items()}
-        if not (matched := match_names([name], given)):
-            return np.ones(len(frame), bool)
-        return field.encode(given[matched[name]], self.card.files).is_missing
+        return read_shortcut(self.parts["shortcut"], self.card, x, outputs, frame)
 
     def _drift(self, x: Array, outputs: Array) -> list[str]:
         assert self.card.table
