@@ -231,7 +231,7 @@ class _Invariant(TransformerMixin, BaseEstimator):
         inputs = self._inputs(X)
         prediction = self.model_.predict(inputs)
         _warn(prediction.warnings, calls=2)
-        return prediction._replace(outputs=prediction.outputs.astype(np.float64))
+        return replace(prediction, outputs=prediction.outputs.astype(np.float64))
 
     def adapt(self, X: Any, y: Any = None) -> Self:
         """Return a new fitted estimator for the one site that these rows are of.

@@ -49,6 +49,32 @@ def test_a_reversed_marker_is_used_again_and_the_first_model_stays_as_it_was(cla
     assert np.array_equal(model.predict_proba(new), before) and model.adaptation_ is None
 
 
+def test_rows_without_any_input_have_no_part_in_adapting(classifier):
+    model, new = classifier
+    padded = new.reindex(range(-200, len(new)))
+    labels = padded.y.where(padded.index < 30)
+    labels[:20] = new.y[0]
+    local = model.adapt(padded[INPUTS], labels)
+    wanted = model.adapt(new[INPUTS], new.y.where(new.index < 30))
+    assert local.predict_proba(new) == pytest.approx(wanted.predict_proba(new))
+    assert "lack every input: 200 rows" in str(local.adaptation_)
+    assert not model.adapt(padded[INPUTS][:200]).adaptation_.changes
+
+
+def test_adapting_names_a_dropped_column_that_the_rows_lack(classifier):
+    model, new = classifier
+    local = model.adapt(new[INPUTS].rename(columns={"marker": "Marker level"}))
+    assert "no value of 'marker'" in str(local.adaptation_)
+    assert "no value of" not in str(model.adapt(new[INPUTS]).adaptation_)
+
+
+def test_a_prediction_unpacks_as_it_did_in_release_0_1(classifier):
+    model, new = classifier
+    outputs, outside, warnings = model.model_.predict(new[INPUTS])
+    assert outputs.shape == (len(new), 2) and len(outside) == len(new)
+    assert "'marker' behaves differently" in warnings[0]
+
+
 def test_an_adapted_model_is_stored_loaded_and_pickled_whole(regressor, tmp_path):
     model, new = regressor
     local = model.adapt(new[INPUTS], new.y.where(new.index < 30))

@@ -1,6 +1,7 @@
 """`causalrep predict`."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -98,7 +99,7 @@ def _predict_table(model: Model, data: Path, sets: list[str]) -> tuple[Predictio
         read = [*card.needed, *model.shortcut_columns]
         frame, _, warnings = read_new_rows(data, options, card.table, read, card.files)
         prediction = model.predict(frame)
-    return prediction._replace(warnings=warnings + prediction.warnings), frame.get(FILE)
+    return replace(prediction, warnings=warnings + prediction.warnings), frame.get(FILE)
 
 
 def file_options(model: Model, sets: list[str]) -> FileOptions:

@@ -1,6 +1,7 @@
 """`causalrep predict` for a model of images, or of their embeddings."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -53,7 +54,7 @@ def predict_images(
     scales, of_scales = _scales(card, index)
     prediction = _predict_files(model, images, settings, scales)
     warnings += [*index.warnings, *of_scales, *prediction.warnings]
-    return prediction._replace(warnings=warnings), index.names
+    return replace(prediction, warnings=warnings), index.names
 
 
 def _scales(card: Card, index: ImageIndex) -> tuple[Scales | None, list[str]]:
@@ -86,7 +87,7 @@ def _predict_files(
     outputs = np.concatenate([each.outputs for each in found])
     shortcuts = [each.shortcut for each in found if each.shortcut is not None]
     shortcut = np.concatenate(shortcuts) if shortcuts else None
-    return model.finished(outputs - model.card.target_offset, shortcut)._replace(outside=outside)
+    return replace(model.finished(outputs - model.card.target_offset, shortcut), outside=outside)
 
 
 def _predict_embeddings(model: Model, data: Path) -> Prediction:

@@ -11,6 +11,7 @@ from causalrep.adapt.reference import Reference
 from causalrep.adapt.rows import Rows, enough_rows, shortcut_values
 from causalrep.core.dataset import Array, Dataset
 from causalrep.core.results import Fitted
+from causalrep.core.text import first_few
 from causalrep.model.model import Model, Prediction
 
 UNCHANGED = "The model is unchanged."
@@ -53,16 +54,33 @@ def adapted(model: Model, prediction: Prediction, y: Array | None) -> tuple[Mode
     card = model.card
     offset = card.target_offset
     rows = Rows.of(prediction.outputs - offset, y if y is None else y - offset, prediction.shortcut)
+    remarks = _absent_columns(model, prediction)
+    if prediction.is_blank is not None and prediction.is_blank.any():
+        rows = rows.take(~prediction.is_blank)
+        remarks.append(f"Left out, as they lack every input: {prediction.is_blank.sum():,} rows.")
     classes = [str(name) for name in card.classes]
     if why := site.refusal(card.reference, rows, classes):
         adaptation = Adaptation(rows=len(rows), labels=int(rows.is_labelled.sum()), account=[why])
     else:
         adaptation = site.adapt(card.reference, rows, classes)
+    adaptation.account[:0] = remarks
     if card.adaptation:  # It was for another site, so it goes even if nothing takes its place.
         adaptation.account.insert(0, AFRESH)
     if not adaptation.changes:
         adaptation.account.append(AS_FITTED if card.adaptation else UNCHANGED)
     return _with(model, adaptation if adaptation.changes else None), adaptation
+
+
+def _absent_columns(model: Model, prediction: Prediction) -> list[str]:
+    """Name the dropped columns that adapting would read, and of which the rows hold no value."""
+    names = np.array(ready_to_adapt(model).shortcut_columns)
+    if prediction.shortcut is None or not names.size:
+        return []
+    is_absent = np.isnan(prediction.shortcut).all(0)
+    absent = [f"'{name}'" for name in dict.fromkeys(names[is_absent])]
+    if not absent:
+        return []
+    return [f"These rows have no value of {first_few(absent, 5)}, which was dropped as a shortcut."]
 
 
 def _with(model: Model, adaptation: Adaptation | None) -> Model:

@@ -1,8 +1,8 @@
 """A fitted model, from a user's inputs to its predictions."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
 
@@ -12,20 +12,27 @@ from causalrep.core.dataset import Array
 from causalrep.core.errors import DataError
 from causalrep.model.card import Card
 from causalrep.model.drift import drift_warnings, unusual_images
+from causalrep.model.gaps import blank_rows
 from causalrep.model.shortcuts import column_names, read_shortcut
 
 
-class Prediction(NamedTuple):
+@dataclass(frozen=True)
+class Prediction:
     """`outputs` are logits, or (n, 1) values.
 
     `outside` names, for each row, the columns that left the training support. An adapted model
-    also gives the `shortcut` that it read.
+    also gives the `shortcut` that it read. `is_blank` marks a table's rows that lack every input.
+    It unpacks into its first three fields, as programs for release 0.1 may expect.
     """
 
     outputs: Array
     outside: list[str]
     warnings: list[str]
     shortcut: Array | None = None
+    is_blank: Array | None = None
+
+    def __getitem__(self, index: int) -> Any:
+        return (self.outputs, self.outside, self.warnings)[index]
 
 
 @dataclass
@@ -87,12 +94,13 @@ class Model:
         if not self.card.table:
             x = self.encode(inputs)
             outside = np.where(unusual_images(x, self.card.notes), "image", "").tolist()
-            return self.predict_encoded(x)._replace(outside=outside)
+            return replace(self.predict_encoded(x), outside=outside)
         rows = self.card.table.read(inputs, self.card.needed, self.card.files)
         outputs = self.parts["model"].predict(rows.x)
         prediction = self.finished(outputs, self._shortcut(rows.x, outputs, inputs))
         warnings = [*rows.warnings, *self._drift(rows.x, outputs), *prediction.warnings]
-        return prediction._replace(outside=rows.outside, warnings=warnings)
+        is_blank = blank_rows(self.card, inputs)
+        return replace(prediction, outside=rows.outside, warnings=warnings, is_blank=is_blank)
 
     def predict_encoded(self, x: Array) -> Prediction:
         """Predict from x as `encode` gives it, without comparing it with the training rows."""

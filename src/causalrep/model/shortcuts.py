@@ -6,9 +6,9 @@ import numpy as np
 
 from causalrep.adapt.rows import Rows, shortcut_values
 from causalrep.core.dataset import Array
-from causalrep.core.names import match_names
 from causalrep.core.shortcut import Shortcut
 from causalrep.model.card import Card
+from causalrep.model.gaps import gaps
 
 
 def read_shortcut(
@@ -21,7 +21,7 @@ def read_shortcut(
     if frame is not None:
         names = np.array(column_names(shortcut, card))
         for name in dict.fromkeys(names):
-            values[np.ix_(_gaps(name, card, frame), names == name)] = np.nan
+            values[np.ix_(gaps(name, card, frame), names == name)] = np.nan
     return values
 
 
@@ -31,13 +31,3 @@ def column_names(shortcut: Shortcut, card: Card) -> list[str]:
         return []
     columns = card.table.columns
     return [columns[index].name for index in shortcut.columns_read() or []]
-
-
-def _gaps(name: str, card: Card, frame: Any) -> Array:
-    """Mark the rows that lack a column, which x has filled in."""
-    assert card.table
-    field = next(field for field in card.table.fields if field.name == name)
-    given = {str(label): values for label, values in frame.items()}
-    if not (matched := match_names([name], given)):
-        return np.ones(len(frame), bool)
-    return field.encode(given[matched[name]], card.files).is_missing
