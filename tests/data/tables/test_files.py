@@ -293,24 +293,48 @@ def test_an_accent_far_down_a_long_file_decides_its_encoding(task_of):
         assert task_of(text.encode(encoding)).domains == ["Größe", "north"]
 
 
-def test_merged_cells_of_an_ods_file_are_warned_of(tmp_path):
-    def cell(text, more=""):
-        start = f'<table:table-cell office:value-type="string" {more}>'
-        return f"{start}<text:p>{text}</text:p></table:table-cell>"
+def ods_cell(text, rows=1, repeated=1):
+    counts = f'table:number-rows-spanned="{rows}" table:number-columns-repeated="{repeated}"'
+    start = f'<table:table-cell office:value-type="string" {counts}>'
+    return f"{start}<text:p>{text}</text:p></table:table-cell>"
 
-    rows = [
-        cell("v") + cell("y") + cell("site"),
-        cell("1", 'table:number-rows-spanned="2"') + cell("p") + cell("s"),
-        "<table:covered-table-cell/>" + cell("q") + cell("s"),
-    ]
-    table = "".join(f"<table:table-row>{row}</table:table-row>" for row in rows)
-    with zipfile.ZipFile(tmp_path / "t.ods", "w") as archive:
+
+def ods_row(*cells, repeated=1):
+    start = f'<table:table-row table:number-rows-repeated="{repeated}">'
+    return f"{start}{''.join(cells)}</table:table-row>"
+
+
+def write_ods(path, **sheets):
+    spaces = " ".join(
+        f'xmlns:{name}="urn:oasis:names:tc:opendocument:xmlns:{name}:1.0"'
+        for name in ("office", "table", "text")
+    )
+    tables = "".join(
+        f'<table:table table:name="{name}">{"".join(rows)}</table:table>'
+        for name, rows in sheets.items()
+    )
+    with zipfile.ZipFile(path, "w") as archive:
         archive.writestr("mimetype", "application/vnd.oasis.opendocument.spreadsheet")
         archive.writestr("META-INF/manifest.xml", "<manifest:manifest/>")
-        archive.writestr("content.xml", f'<table:table table:name="a">{table}</table:table>')
+        archive.writestr("content.xml", f"<office:body {spaces}>{tables}</office:body>")
+
+
+def test_merged_cells_of_an_ods_file_fill_their_rows_in_their_own_sheet(tmp_path):
+    cell, row = ods_cell, ods_row
+    empty, covered = "<table:table-cell/>", "<table:covered-table-cell/>"
+    rows = [
+        row(empty, repeated=2),
+        row(empty, cell("a"), cell("b"), cell("y"), cell("site")),
+        row(empty, cell("1", rows=2, repeated=2), cell("p"), cell("A", rows=3)),
+        row(empty, covered, covered, cell("q"), covered),
+        row(empty, empty, cell("2"), cell("p"), covered),
+        row(empty, cell("3"), empty, cell("q"), cell("B")),
+    ]
+    notes = [row(empty, repeated=3), row(empty, cell("A note", rows=9))]
+    write_ods(tmp_path / "t.ods", notes=notes, patients=rows)
     task = read_task(tmp_path / "t.ods", TableOptions(target="y", domain="site"))
-    assert task.inputs.v.isna().tolist() == [False, True]
-    assert "has merged cells" in task.warnings[0]
+    assert task.domain.tolist() == ["A", "A", "A", "B"]
+    assert task.inputs.fillna(-1).to_dict("list") == {"a": [1, 1, -1, 3], "b": [1, 1, 2, -1]}
 
 
 @pytest.mark.parametrize("mark", ";\t|")

@@ -1,9 +1,9 @@
 """Workbooks of Excel and LibreOffice."""
 
-import re
 import zipfile
 from pathlib import Path
 from typing import Any
+from xml.etree.ElementTree import ParseError
 
 import pyarrow as pa
 from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook
@@ -11,6 +11,7 @@ from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook
 from causalrep.core.errors import DataError
 from causalrep.core.names import find_name
 from causalrep.data.tables.cells import cell_text
+from causalrep.data.tables.files import ods
 from causalrep.data.tables.files.layout import Grid, check_grid_size
 from causalrep.data.tables.options import check_limit
 
@@ -20,35 +21,36 @@ SUFFIXES = (".xlsx", ".xlsm", ".xls", ".ods")
 def read(path: Path, sheet_name: str | None) -> Grid:
     """Read the named sheet, or the only one that holds a table, as cells of text."""
     try:
-        warnings = _check_archive(path) if zipfile.is_zipfile(path) else []
+        _check_unpacked_size(path)
         sheet = _sheet_with_table(path, sheet_name)
-    except (CalamineError, zipfile.BadZipFile) as error:
+        check_grid_size(path, sheet.height, sheet.width)
+        merged = _merged_ranges(path, sheet)
+    except (CalamineError, zipfile.BadZipFile, ParseError) as error:
         raise DataError(f"{path} is not a readable workbook: {error}") from None
-    check_grid_size(path, sheet.height, sheet.width)
     rows = sheet.to_python()
     top, left = sheet.start or (0, 0)
-    for (first, column), (last, _) in sheet.merged_cell_ranges or ():
+    for (first, column), (last, _) in merged:
         _fill_down(rows, first - top, last - top, column - left)
     columns = [
         pa.array([cell_text(cell) for cell in column], pa.large_string())
         for column in zip(*rows, strict=True)
     ]
-    return Grid(path, columns, warnings, first_row=top + 1)
+    return Grid(path, columns, warnings=[], first_row=top + 1)
 
 
-def _check_archive(path: Path) -> list[str]:
-    """Refuse a workbook that unpacks too large, and warn of merged cells that cannot be filled."""
-    with zipfile.ZipFile(path) as archive:
-        size = sum(entry.file_size for entry in archive.infolist())
+def _check_unpacked_size(path: Path) -> None:
+    if zipfile.is_zipfile(path):
+        with zipfile.ZipFile(path) as archive:
+            size = sum(entry.file_size for entry in archive.infolist())
         check_limit(path, "bytes when unpacked", size)
-        # calamine does not list the merged cells of an ODS file.
-        content = archive.read("content.xml") if "content.xml" in archive.namelist() else b""
-    if re.search(rb'number-rows-spanned="(?!1")', content):
-        return [
-            f"{path.name} has merged cells, which count as missing below their first row. "
-            "Save it as .xlsx to have them filled."
-        ]
-    return []
+
+
+def _merged_ranges(path: Path, sheet: CalamineSheet) -> list[tuple[ods.Position, ods.Position]]:
+    """Return the first and last position of each merged cell."""
+    if path.suffix.lower() != ".ods":
+        return sheet.merged_cell_ranges or []
+    _, last_column = sheet.end or (0, 0)
+    return list(ods.merged_ranges(path, sheet.name, last_column + 1))
 
 
 def _sheet_with_table(path: Path, name: str | None) -> CalamineSheet:
