@@ -6,9 +6,10 @@ import pytest
 
 from causalrep.core.causes import Causes, Verdict
 from causalrep.core.files import read_json, write_json
+from causalrep.evaluate.summary import summarise
 from causalrep.report.latent_figures import shortcut_bars
 from causalrep.report.page import render
-from causalrep.report.tables import no_cause_table
+from causalrep.report.tables import no_cause_table, prediction_table
 
 
 def test_the_page_holds_its_pictures_and_needs_no_other_file(tiny_params, run_stages):
@@ -90,3 +91,13 @@ def test_a_sweep_may_hold_both_classes_and_a_quantity(tiny_params, run_stages):
     page = Path("data/reports/tiny/report.html").read_text("utf-8")
     assert "Mean squared error" in page
     assert "Accuracy (%)" in page
+
+
+@pytest.mark.parametrize(
+    ("errors", "shown"), [([1.0], "1.000"), ([1.0, 2.0, 3.0], "2.000 ± 1.000")]
+)
+def test_a_spread_is_shown_only_where_there_are_several_seeds(errors, shown):
+    seeds = [{"mse": {"test": error}} for error in errors]
+    table = prediction_table({"erm": summarise(seeds, "training domains", erm=None)})
+    ((_, cells),) = table.rows
+    assert cells[2] == shown

@@ -65,7 +65,9 @@ def _cell(row: dict[str, Any], metric: str, split: str) -> str:
     figure = row.get(metric, {}).get(split)
     if not figure:
         return NO_FIGURE
-    return f"{number(figure['mean'], metric)} ± {number(figure['std'], metric)}"
+    mean = number(figure["mean"], metric)
+    # One seed has no spread to show, and "± 0" would claim that it is exact.
+    return mean if row["seeds"] == 1 else f"{mean} ± {number(figure['std'], metric)}"
 
 
 def _difference_from_erm(row: dict[str, Any], metric: str) -> str:
@@ -89,8 +91,9 @@ def prediction_table(metrics: Metrics) -> Table:
     title = "Mean squared error" if metric == "mse" else "Accuracy (%)"
     table = Table(title, ["Method", "Chosen on", *splits, "test − erm [95% CI]"])
     table.note = (
-        "Mean ± standard deviation over seeds. train is held-out rows of the training domains; "
-        "test is the mean over the unseen domains, and worst is the worst of them."
+        "Mean over seeds, ± the standard deviation if there are several. train is held-out rows of "
+        "the training domains; test is the mean over the unseen domains, and worst is the worst of "
+        "them."
     )
     for name, row in metrics.items():
         scores = [_cell(row, metric, split) for split in splits]
