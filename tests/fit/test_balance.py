@@ -93,6 +93,13 @@ def test_the_anchored_content_style_model_removes_the_patch_too(table, predictor
     assert np.median([accuracy(fitted, 0.05) for _, _, fitted in runs]) > 0.72
 
 
+@pytest.mark.parametrize("section", ["states", "contrast"])
+def test_either_bound_on_the_states_holds_for_the_linear_search(table, predictor, section):
+    data = table(*pictures([0.98, 0.9, 0.75], 100))
+    settings = parse(IdentifySettings, {section: {"max_states": 2}})
+    assert identify("contrast", data, settings, predictor, 100).latents.notes["states"] == 2
+
+
 def test_a_real_target_is_refused(structural, predictor):
     with pytest.raises(DataError, match="needs classes"):
         phases(structural()[1], predictor)

@@ -12,7 +12,8 @@ class ContrastSettings(Settings):
     Parameters
     ----------
     max_states : int, default=6
-        The most states that style may take.
+        The most states that the networks may find. Any other value than the default bounds the
+        linear search too, in place of `states.max_states`.
     restarts : int, default=4
         How many networks are trained, each from a start of its own.
     train : TrainSettings
