@@ -42,7 +42,7 @@ def test_a_name_stays_text_and_a_published_figure_is_labelled(tmp_path):
     assert "<script>" not in page
     assert "&lt;script&gt;" in page
     published_row = r'class="published"><td>ICRL \(published\).*66\.21 ± 1\.42.*'
-    our_row = r".*<td>balanced.*50\.0 ± 0\.0"
+    our_row = r".*<td>balanced.*<td>50\.0<"
     assert re.search(f"{published_row}\n{our_row}", page)
 
 
