@@ -2,13 +2,16 @@ PYTHON ?= python3
 # The stages call `python`, so the environment comes first on the path.
 export PATH := $(CURDIR)/.venv/bin:$(PATH)
 
-.PHONY: run test test-oldest lint install
+.PHONY: run test test-all test-oldest lint install
 
 run: install
 	.venv/bin/dvc repro report@quick
 	@echo "Open $(CURDIR)/data/reports/quick/report.html"
 
 test: install
+	.venv/bin/python -m pytest -n 2 --dist worksteal -m "not slow"
+
+test-all: install
 	.venv/bin/python -m pytest -n 2 --dist worksteal
 
 # The extra `dev` is not installed, as its linters would raise rich above its minimum.

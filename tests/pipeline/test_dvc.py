@@ -108,14 +108,18 @@ def test_a_typo_in_the_last_section_stops_dvc_before_any_other_stage(project, sh
     assert "Traceback" not in printed
 
 
-def test_the_docs_commands_compare_commits_share_one_study_and_run_experiments(
-    root, project, shell, tiny_params
-):
+@pytest.fixture
+def docs_commands(root, project):
+    """The blocks of commands that compare, experiment, share and fetch, each as its lines."""
     page = (root / "docs/pipeline.md").read_text("utf-8").partition("## Compare and share")[2]
     page = page.replace("/shared/cache", str(project.parent / "remote"))
-    blocks = [block.splitlines() for block in re.findall(r"```sh\n(.*?)```", page, re.DOTALL)]
-    compare, experiment, share, fetch = blocks[:4]
+    return [block.splitlines() for block in re.findall(r"```sh\n(.*?)```", page, re.DOTALL)][:4]
 
+
+def test_the_docs_commands_compare_commits_and_share_one_study(
+    project, shell, tiny_params, docs_commands
+):
+    compare, _, share, fetch = docs_commands
     params = tiny_params(quick_sem={"runs": ONE_SEED}, other={"runs": ONE_SEED, "methods": []})
     for rate, target in ((0.001, "evaluate@quick_sem"), (0.1, "")):
         erm = {"predictor": {"train": {"learning_rate": rate}}}
@@ -137,6 +141,12 @@ def test_the_docs_commands_compare_commits_share_one_study_and_run_experiments(
     assert (clone / details).read_bytes() == (project / details).read_bytes()
     assert not (clone / "data/built/other").exists()
 
+
+@pytest.mark.slow
+def test_the_docs_commands_run_experiments(project, shell, tiny_params, docs_commands):
+    _, experiment, _, _ = docs_commands
+    (project / "params.yaml").write_text(as_yaml(tiny_params(quick_sem={"runs": ONE_SEED})))
+    shell("dvc repro evaluate@quick_sem && git add --all && git commit --message Train")
     one, _, _, table = map(shell, experiment)
     assert {"discover@quick_sem"} <= stages_run(one)
     assert not {"identify@quick_sem", "baseline@quick_sem"} & stages_run(one)

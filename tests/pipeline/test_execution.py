@@ -22,19 +22,27 @@ from causalrep.workflow import run_files
 RUNS = 12
 
 
+@pytest.fixture(scope="module")
+def undisturbed():
+    """The bytes of the study's baselines after a plain run. The first test to need them trains."""
+    return {}
+
+
 @pytest.fixture
-def study(tiny_params, run_stages):
-    """Build a study's data and train its baselines. Returns its params, and the trained bytes."""
+def study(tiny_params, run_stages, undisturbed):
+    """Build a study's data. Returns its params, and the bytes that its baselines should have."""
     params = tiny_params(a={"runs": {"seeds": RUNS // 2, "first_seed": 100, "stack": 2}})
     params["studies"]["a"]["baselines"] = {
         "erm": {"predictor": {"train": {"min_steps": 200}}},
         "oracle@cause": {},
     }
-    run_stages(params, ["data", "baseline"])
-    expected = trained()
-    shutil.rmtree("data/baselines/a")
-    shutil.rmtree("data/.kept")
-    return params, expected
+    run_stages(params, ["data"])
+    if not undisturbed:
+        run_stages(params, ["baseline"])
+        undisturbed.update(trained())
+        shutil.rmtree("data/baselines/a")
+        shutil.rmtree("data/.kept")
+    return params, undisturbed
 
 
 def trained():
