@@ -29,10 +29,9 @@ from sklearn.feature_extraction.text import CountVectorizer, TfidfVectorizer
 from sklearn.linear_model import LogisticRegression, LogisticRegressionCV
 from sklearn.metrics import roc_auc_score
 
-from causalrep.cli.app import app
-from causalrep.data.sentences import Encoder
+from causalrep.cli import app
 from causalrep.data.tables.options import TextOptions
-from causalrep.data.tables.text import texts_of
+from causalrep.data.tables.text import Encoder, texts_of
 
 RATES = (0.95, 0.85, 0.7)
 REVERSED = 0.1

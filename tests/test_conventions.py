@@ -196,7 +196,7 @@ def test_a_tree_model_is_fitted_loaded_and_used_without_torch(clinics, tmp_path,
 import sys
 import pandas
 import causalrep
-from causalrep.cli.app import app
+from causalrep.cli import app
 
 fit = "fit t.csv --target y --domain site --method stable_columns --set in_turn=false --out m"
 for command in (fit, "predict m t.csv --out p.csv"):

@@ -14,7 +14,8 @@ from sklearn.metrics import roc_auc_score
 import causalrep
 from causalrep import InvariantClassifier
 from causalrep.core.errors import CausalrepWarning, ConfigError, DataError
-from causalrep.data import screening, sentences
+from causalrep.data import screening
+from causalrep.data.tables import text
 from causalrep.data.tables.schema import Schema
 
 FILLER = ["the", "patient", "was", "seen", "today", "and", "feels", "well", "rests", "at", "home"]
@@ -178,7 +179,7 @@ def test_texts_are_embedded_once_and_never_by_another_encoder(encoder, tmp_path)
     model = fit(frame, text={"encoder": str(own)})
     before = model.predict_proba(frame)
     (own / "config.json").write_text("{}")
-    for memo in (sentences._load, sentences._checksum):  # As in a new process.
+    for memo in (text._load, text._checksum):  # As in a new process.
         memo.cache_clear()
     assert np.array_equal(model.predict_proba(frame), before)
     with pytest.raises(ConfigError, match="has changed"):

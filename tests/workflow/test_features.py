@@ -8,8 +8,8 @@ import pytest
 import torch
 from safetensors.torch import load_file, save_file
 
+from causalrep.core.dataset import Pixels
 from causalrep.core.errors import ConfigError, DataError
-from causalrep.core.pixels import Pixels
 from causalrep.core.stored import load_model, save_model
 from causalrep.data.images.decoding import decode
 from causalrep.data.images.files import find_images

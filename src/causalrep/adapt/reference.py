@@ -18,7 +18,7 @@ from causalrep.adapt.shortcut import (
     measure_overlap,
 )
 from causalrep.core.dataset import Array
-from causalrep.core.groups import cells, group_means
+from causalrep.core.moments import cells, group_means
 from causalrep.core.shortcut import ShortcutKind
 
 Source = Literal["held-out sites", "validation rows", "assumption"]

@@ -13,9 +13,9 @@ from scipy import stats
 from causalrep.core.config import Fraction, Settings
 from causalrep.core.dataset import Array, Dataset
 from causalrep.core.errors import DataError
+from causalrep.core.moments import centre_and_spread
 from causalrep.core.predictors import fit_constant
 from causalrep.core.results import Fitted
-from causalrep.core.scaling import centre_and_spread
 from causalrep.core.suits import Suits
 from causalrep.core.training import PredictorSettings
 from causalrep.train.supervised import RANK_TOLERANCE, fit_affine

@@ -9,9 +9,9 @@ from sklearn.linear_model import LogisticRegression, Ridge
 from causalrep.core.config import Settings
 from causalrep.core.dataset import Dataset
 from causalrep.core.folds import refitted
+from causalrep.core.moments import centre_and_spread
 from causalrep.core.predictors import ArrayModel, SelectedColumns, fit_constant
 from causalrep.core.results import Fitted, validation_error
-from causalrep.core.scaling import centre_and_spread
 from causalrep.core.shortcut import LinearMap
 from causalrep.core.suits import VECTORS, Suits
 from causalrep.core.training import PredictorSettings

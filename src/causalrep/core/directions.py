@@ -6,8 +6,8 @@ from typing import Any, Self
 import numpy as np
 
 from causalrep.core.dataset import Array
+from causalrep.core.moments import centre_and_spread
 from causalrep.core.predictors import ArrayModel
-from causalrep.core.scaling import centre_and_spread
 from causalrep.core.shortcut import LinearMap
 
 

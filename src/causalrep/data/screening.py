@@ -18,12 +18,19 @@ from causalrep.core.errors import DataError
 from causalrep.core.names import FEWEST_SHARING, first_few, match_names, quoted
 from causalrep.core.words import presence
 from causalrep.data.follow_up import check_no_follow_up
-from causalrep.data.sentences import INSTALL, Encoder, is_installed
 from causalrep.data.tables.labels import label, look_alikes
 from causalrep.data.tables.options import check_limit, how_to_trust, is_held_out, is_trusted
 from causalrep.data.tables.profiles import Profile, Strays, find_strays, sites_in_other_units
 from causalrep.data.tables.schema import NO_CONVENTIONS, Field, Schema, treated_as_missing
-from causalrep.data.tables.text import FEWEST_TEXTS, TextReader, telling_words, texts_of
+from causalrep.data.tables.text import (
+    FEWEST_TEXTS,
+    INSTALL,
+    Encoder,
+    TextReader,
+    is_installed,
+    telling_words,
+    texts_of,
+)
 from causalrep.data.targets import check_target_numbers, target_name
 from causalrep.data.task import Task
 

@@ -16,7 +16,7 @@ from typing import Any
 
 import numpy as np
 
-from causalrep.core.dataset import Array, Column, Dataset
+from causalrep.core.dataset import SMALL_SIDE, Array, Column, Dataset, Pixels
 from causalrep.core.errors import DataError
 from causalrep.core.files import (
     destination,
@@ -27,7 +27,6 @@ from causalrep.core.files import (
     write_arrays,
     write_json,
 )
-from causalrep.core.pixels import SMALL_SIDE, Pixels
 from causalrep.data.benchmark import Benchmark, Sample
 from causalrep.data.splits import pool
 

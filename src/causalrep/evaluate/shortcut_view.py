@@ -15,10 +15,17 @@ import numpy as np
 from PIL import Image
 from pydantic import BaseModel
 
-from causalrep.core.dataset import DIMENSION, MISSING, UNKNOWN_STATE, WORD, Array, Column, Dataset
-from causalrep.core.groups import group_means
-from causalrep.core.pixels import has_large_images
-from causalrep.core.scaling import standardise
+from causalrep.core.dataset import (
+    DIMENSION,
+    MISSING,
+    UNKNOWN_STATE,
+    WORD,
+    Array,
+    Column,
+    Dataset,
+    has_large_images,
+)
+from causalrep.core.moments import group_means, standardise
 from causalrep.core.shortcut import Shortcut, ShortcutKind
 from causalrep.evaluate.shortcut_check import read_shortcut, row_weights, within_domains
 from causalrep.evaluate.shortcut_words import TextEnd, text_ends

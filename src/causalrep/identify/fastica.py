@@ -11,9 +11,9 @@ from causalrep.core.config import Count, Settings
 from causalrep.core.dataset import Dataset
 from causalrep.core.errors import DataError
 from causalrep.core.latents import Latents
+from causalrep.core.moments import standardise
 from causalrep.core.plugins import SharedOptions
 from causalrep.core.results import Identified
-from causalrep.core.scaling import standardise
 from causalrep.core.suits import ANY_TARGET, Suits
 from causalrep.core.training import PredictorSettings
 from causalrep.nn.predictor import Affine, Autoencoder

@@ -6,10 +6,9 @@ import numpy as np
 
 from causalrep.core.comparing import Compared
 from causalrep.core.config import Settings
-from causalrep.core.dataset import UNKNOWN_STATE, Dataset
+from causalrep.core.dataset import UNKNOWN_STATE, Dataset, has_large_images
 from causalrep.core.errors import DataError
 from causalrep.core.latents import Latents
-from causalrep.core.pixels import has_large_images
 from causalrep.core.results import Identified
 from causalrep.core.states import LinearStates
 from causalrep.core.training import PredictorSettings

@@ -20,12 +20,11 @@ from sklearn.exceptions import ConvergenceWarning
 from causalrep.core.candidates import Candidate
 from causalrep.core.comparing import ChiSquared, Compared, residuals, whitening
 from causalrep.core.config import Count, Probability, Settings, Whole
-from causalrep.core.dataset import Array, Dataset
-from causalrep.core.groups import cells, interaction
+from causalrep.core.dataset import Array, Dataset, has_large_images
 from causalrep.core.latents import Latents
 from causalrep.core.linear import Components, softmax_rows
+from causalrep.core.moments import cells, interaction
 from causalrep.core.names import FEWEST_SHARING
-from causalrep.core.pixels import has_large_images
 from causalrep.core.plugins import SharedOptions
 from causalrep.core.results import Identified
 from causalrep.core.states import LinearStates, state_means, state_patterns, strata

@@ -23,9 +23,9 @@ from torch.nn import functional
 from causalrep.core.dataset import Array, Dataset
 from causalrep.core.errors import DataError
 from causalrep.core.latents import Latents
+from causalrep.core.moments import centre_and_spread
 from causalrep.core.plugins import SharedOptions
 from causalrep.core.results import History, Identified
-from causalrep.core.scaling import centre_and_spread
 from causalrep.core.suits import ANY_TARGET, Suits
 from causalrep.core.training import PredictorSettings
 from causalrep.identify._conditions import too_few_conditions

@@ -15,9 +15,9 @@ from scipy.stats import skew
 from causalrep.core.dataset import FEWEST_MEASURED_VALUES, Array, Dataset
 from causalrep.core.folds import random_parts
 from causalrep.core.linear import principal_components
+from causalrep.core.moments import centre_and_spread
 from causalrep.core.names import FEWEST_SHARING
 from causalrep.core.predictors import ArrayModel
-from causalrep.core.scaling import centre_and_spread
 from causalrep.core.sharing import middle, once_a_group, outer_range, shared_quantile
 from causalrep.learners.linear import Whitened
 from causalrep.learners.trees import inputs_of, with_missing

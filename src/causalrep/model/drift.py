@@ -9,7 +9,7 @@ from collections.abc import Mapping
 import numpy as np
 
 from causalrep.core.dataset import Array, Dataset
-from causalrep.core.scaling import standardise
+from causalrep.core.moments import standardise
 from causalrep.core.sharing import outer_range
 from causalrep.model.card import NormalRange
 

@@ -10,9 +10,8 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from causalrep.core.dataset import Array, Dataset
+from causalrep.core.dataset import Array, Dataset, Pixels
 from causalrep.core.errors import DataError
-from causalrep.core.pixels import Pixels
 
 # How many rows go through a model at once, outside training.
 CHUNK = 512

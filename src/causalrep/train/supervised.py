@@ -6,8 +6,8 @@ import numpy as np
 from torch import Tensor, nn
 
 from causalrep.core.dataset import Array, Dataset
+from causalrep.core.moments import centre_and_spread
 from causalrep.core.results import Fitted
-from causalrep.core.scaling import centre_and_spread
 from causalrep.core.training import PredictorSettings
 from causalrep.nn.predictor import Affine, Network
 from causalrep.nn.rows import Batch, apply, batch_loss, batches, seeded

@@ -9,8 +9,8 @@ from typing import Any
 
 import numpy as np
 
+from causalrep.core.dataset import SMALL_SIDE
 from causalrep.core.errors import DataError
-from causalrep.core.pixels import SMALL_SIDE
 from causalrep.data.images.decoding import longer_side
 from causalrep.data.images.files import Listing
 from causalrep.data.images.store import (

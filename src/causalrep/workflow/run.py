@@ -12,9 +12,9 @@ from causalrep.core.config import parse
 from causalrep.core.dataset import Array, Dataset
 from causalrep.core.errors import ConfigError
 from causalrep.core.folds import is_throwaway
+from causalrep.core.moments import standardise
 from causalrep.core.predictors import SelectedColumns
 from causalrep.core.results import Fitted, Identified, Outcome, validated
-from causalrep.core.scaling import standardise
 from causalrep.core.shortcut import Shortcut
 from causalrep.core.structures import COLLAPSED, CONSTANT_IN_DOMAIN
 from causalrep.core.suits import Traits

@@ -1,7 +1,7 @@
 """A user's table, from its file to the numbers that a method reads.
 
 1. `files` reads any format as cells, and `layout` finds the table among them.
-2. `columns` reads the cells as numbers, dates or labels, of the kind that `kinds` infers.
+2. `columns` reads the cells as numbers, dates or labels, of the kind that they suggest.
 3. `reading` does both for whole files, and picks the target, the domain and the inputs.
 4. `schema` learns from the training rows how to encode the inputs, and `profiles` what they are
    like, so that codes, slips and other units can be told.

@@ -145,7 +145,7 @@ class Readings:
     """What each cell means with a decimal point and with a decimal comma; NaN if it is no number.
 
     `is_limit` marks cells such as <0.7, which is read as half its limit, and >90, read as 90.
-    `kinds.inner_bounds` tells whether that is fair.
+    `columns.inner_bounds` tells whether that is fair.
     """
 
     by_point: Array

@@ -18,9 +18,16 @@ from causalrep.core.errors import DataError
 from causalrep.core.names import FEWEST_SHARING, caseless, key, match_names
 from causalrep.core.sharing import middle, once_a_group, outer_range
 from causalrep.data.tables.cells import MISSING_MARKS, Cells, Text, numeric_marks
-from causalrep.data.tables.columns import ColumnType, Typed, type_columns, with_marks
+from causalrep.data.tables.columns import (
+    ColumnType,
+    LimitTails,
+    Typed,
+    infer_kind,
+    tails_of,
+    type_columns,
+    with_marks,
+)
 from causalrep.data.tables.dates import last_year_after, stored_dates
-from causalrep.data.tables.kinds import LimitTails, infer_kind, tails_of
 from causalrep.data.tables.labels import boolean_key, distinct_labels
 from causalrep.data.tables.options import (
     DecimalMark,

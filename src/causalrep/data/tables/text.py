@@ -1,22 +1,177 @@
 """Free text as columns of x: an embedding of each text, and a flag for each telling word.
 
-The embedding holds what a text means, but blurs any single word in it. So the words that go with
-the target beyond chance, within the training domains, get a column of their own.
+A pretrained sentence encoder (Reimers and Gurevych, 2019) gives the embedding. That holds what a
+text means, but blurs any single word in it. So the words that go with the target beyond chance,
+within the training domains, get a column of their own.
+
+Embeddings are kept in a database in the user's cache folder, under a hash of the encoder and the
+text. An embedding tells much of its text, so only its owner can open that folder.
 """
 
+import hashlib
+import os
 import re
+import sqlite3
+import sys
+from collections.abc import Sequence
+from contextlib import closing
+from functools import cache
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
+import platformdirs
 import pyarrow.compute as pc
 import scipy
 from pydantic import BaseModel
 
 from causalrep.core.dataset import DIMENSION, WORD, Array
+from causalrep.core.errors import ConfigError
+from causalrep.core.files import sha256
 from causalrep.core.names import FEWEST_SHARING
 from causalrep.core.words import presence, shared_words, z_scores
-from causalrep.data.sentences import Encoder
 from causalrep.data.tables.cells import MISSING_MARKS, Text
+
+INSTALL = "Install causalrep with its extra `text`."
+# What an encoder is made of. Code and pickles are never fetched.
+FILES = ["*.json", "*.txt", "*.model", "*.safetensors"]
+PART = 256  # Texts that are stored together, and so the most that an interruption loses.
+
+
+class Encoder(NamedTuple):
+    """A folder or a name on the model hub, which reads the first `tokens` of a text.
+
+    `version` is the commit on the hub, or a checksum of the folder's files.
+    """
+
+    name: str
+    version: str
+    tokens: int
+    is_folder: bool
+
+    @classmethod
+    def find(cls, name: str, tokens: int) -> Self:
+        """Settle which weights a folder, a name or a `name@revision` stands for now."""
+        if Path(name).is_dir():
+            return cls(name, _checksum(Path(name).resolve()), tokens, True)
+        repository, _, revision = name.partition("@")
+        if not re.fullmatch("[0-9a-f]{40}", revision):  # A commit is settled without the network.
+            revision = _download(repository, revision or None).name
+        return cls(repository, revision, tokens, False)
+
+    def embed(self, texts: Sequence[str], title: str) -> Array:
+        """Return a row of float32 for each of one or more texts. `title` heads the progress bar."""
+        start = f"{self.version} {self.tokens} "
+        keys = [hashlib.sha256((start + text).encode(errors="replace")).digest() for text in texts]
+        with closing(_database()) as database:
+            query = "SELECT vector FROM embeddings WHERE key = ?"
+            rows = {key: database.execute(query, [key]).fetchone() for key in keys}
+            known = {key: row[0] for key, row in rows.items() if row}
+            new = {key: text for key, text in zip(keys, texts, strict=True) if key not in known}
+            if new:
+                known |= self._embed_and_store(new, database, title)
+        return np.stack([np.frombuffer(known[key], "<f4") for key in keys])
+
+    def _embed_and_store(
+        self, texts: dict[bytes, str], database: sqlite3.Connection, title: str
+    ) -> dict[bytes, bytes]:
+        model = _load(self)
+        from tqdm import tqdm  # It comes with the extra.
+
+        # By length, so that batches need little padding.
+        keys = sorted(texts, key=lambda each: len(texts[each]))
+        vectors: dict[bytes, bytes] = {}
+        pause = 0.2 if sys.stderr.isatty() else 30
+        with tqdm(total=len(keys), desc=title, unit=" texts", delay=2, mininterval=pause) as bar:
+            for first in range(0, len(keys), PART):
+                part = keys[first : first + PART]
+                rows = model.encode([texts[key] for key in part], show_progress_bar=False)
+                made = {
+                    key: row.astype("<f4").tobytes() for key, row in zip(part, rows, strict=True)
+                }
+                with database:
+                    database.executemany("REPLACE INTO embeddings VALUES (?, ?)", made.items())
+                vectors |= made
+                bar.update(len(part))
+        return vectors
+
+
+def is_installed() -> bool:
+    """Whether the extra `text` is."""
+    return find_spec("sentence_transformers") is not None
+
+
+def _database() -> sqlite3.Connection:
+    root = os.environ.get("CAUSALREP_CACHE") or platformdirs.user_cache_dir("causalrep")
+    folder = Path(root).expanduser() / "texts"
+    try:
+        folder.mkdir(0o700, parents=True, exist_ok=True)
+        database = sqlite3.connect(folder / "embeddings.sqlite", timeout=600)
+        database.execute(
+            "CREATE TABLE IF NOT EXISTS embeddings (key BLOB PRIMARY KEY, vector BLOB)"
+        )
+    except (OSError, sqlite3.Error) as error:
+        raise ConfigError(
+            f"Cannot keep the texts' embeddings in {folder} ({error}). Remove that folder, or set "
+            "CAUSALREP_CACHE to another."
+        ) from None
+    return database
+
+
+@cache
+def _checksum(folder: Path) -> str:
+    files = sorted(file for pattern in FILES for file in folder.rglob(pattern))
+    return hashlib.sha256("".join(map(sha256, files)).encode()).hexdigest()[:40]
+
+
+@cache
+def _download(repository: str, revision: str | None) -> Path:
+    """Return the folder, named after its commit, in which the hub's client keeps a model."""
+    from huggingface_hub import snapshot_download
+
+    try:
+        return Path(snapshot_download(repository, revision=revision, allow_patterns=FILES))
+    except Exception as error:  # Those of the hub's HTTP library have no base in common.
+        raise ConfigError(
+            f"The sentence encoder '{repository}' is no folder, and cannot be fetched from the "
+            f"model hub: {str(error).splitlines()[0]} Set `text.encoder` to a folder that holds "
+            "one, or leave the text out with --drop."
+        ) from None
+
+
+@cache
+def _load(encoder: Encoder) -> Any:
+    if not is_installed():
+        raise ConfigError(f"This model reads free text. {INSTALL}")
+    if not encoder.is_folder:
+        folder = _download(encoder.name, encoder.version)
+    elif (
+        not (folder := Path(encoder.name).resolve()).is_dir()
+        or _checksum(folder) != encoder.version
+    ):
+        raise ConfigError(
+            f"This model reads text with the encoder in the folder {encoder.name}, which is gone "
+            "or has changed. Put it back, or fit again."
+        )
+    from sentence_transformers import SentenceTransformer
+
+    from causalrep.nn.backbone import device
+
+    try:
+        model = SentenceTransformer(
+            str(folder),
+            device=str(device()),
+            trust_remote_code=False,
+            local_files_only=True,
+            model_kwargs={"use_safetensors": True},
+        )
+    except Exception as error:  # Each of the libraries that read its files has its own.
+        raise ConfigError(f"Cannot load the sentence encoder '{encoder.name}': {error}") from None
+    model.max_seq_length = min(encoder.tokens, model.max_seq_length or encoder.tokens)
+    return model
+
 
 FEWEST_TEXTS = 20
 LEAST_RARE_SHARE = 0.1  # With fewer rows of rare values, a category loses next to nothing.

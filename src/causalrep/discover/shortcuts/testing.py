@@ -31,9 +31,8 @@ from causalrep.core.comparing import (
     whitening,
 )
 from causalrep.core.dataset import Array
-from causalrep.core.groups import off_means
 from causalrep.core.linear import logistic_regression, principal_components, softmax_rows
-from causalrep.core.scaling import standardise
+from causalrep.core.moments import off_means, standardise
 
 # These bound the work.
 MOST_INPUTS = 128

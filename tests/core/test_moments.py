@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from sklearn.preprocessing import scale
 
-from causalrep.core.scaling import standardise
+from causalrep.core.moments import standardise
 
 VALUES = np.random.default_rng(100).normal(3, 2, size=(50, 2))
 
