@@ -35,7 +35,6 @@ class Method(NamedTuple):
 
 
 AUTO = "auto"
-# `name@variant` shares the latents and the causes of `name`, and differs only in its fit.
 METHODS = {
     AUTO: Method("auto", "auto", "auto"),
     "icrl_paper": Method("ivae", "paper", "paper"),

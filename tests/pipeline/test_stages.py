@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from causalrep.core.errors import DataError
+from causalrep.core.errors import ConfigError, DataError
 from causalrep.core.files import read_arrays, read_json, write_arrays
 
 TRAINING = ("identify", "discover", "fit", "baseline")
@@ -106,6 +106,28 @@ def test_leaving_one_of_two_domains_out_is_refused_and_nothing_is_written(tiny_p
     with pytest.raises(DataError, match="three or more training domains"):
         run_stages(tiny_params(a={"runs": {"seeds": 1, "first_seed": 100, "leave_one_out": True}}))
     assert not Path("data/latents/a").exists()
+
+
+def test_a_variant_has_settings_of_its_own_and_shares_the_runs_that_are_equal(
+    tiny_params, run_stages
+):
+    study = {
+        "runs": {"seeds": 1, "first_seed": 100},
+        "methods": ["icrl", "icrl@non_cause", "icrl@strict", "icrl@narrow"],
+        "discover": {"candidates": {"icrl@strict": [{"min_effect": 1.0}]}},
+    }
+    params = tiny_params(a=study)
+    params["studies"]["a"]["identify"]["candidates"] = {"icrl@narrow": [{"flow": {"latents": 1}}]}
+    metrics = run_stages(params, ["check", "data", *TRAINING, "evaluate"])
+    assert len(list(Path("data/.kept").glob("*/*/latents.npz"))) == 2
+    no_cause = {
+        name: metrics[name]["no_cause"]["train"]["mean"] for name in ("icrl", "icrl@strict")
+    }
+    assert no_cause == {"icrl": 0, "icrl@strict": 1}
+    assert metrics["icrl@narrow"]["r2"] != metrics["icrl"]["r2"]
+    assert "r2" not in metrics["icrl@non_cause"]
+    with pytest.raises(ConfigError, match="Did you mean 'icrl@non_cause'"):
+        run_stages(tiny_params(a={"methods": ["icrl@noncause"]}), ["check"])
 
 
 def test_a_sweep_gives_a_row_per_point(tiny_params, run_stages):

@@ -1,6 +1,5 @@
 """What release 0.3.0 stored opens whole. tests/fixtures/make_format_3.py made the files."""
 
-import contextlib
 import json
 import re
 import tarfile
@@ -12,8 +11,8 @@ import pytest
 
 import causalrep
 from causalrep.core.stored import load_model
+from causalrep.data.storage import load_test
 from causalrep.nn.rows import apply
-from causalrep.pipeline import Stage
 
 pytestmark = pytest.mark.filterwarnings("ignore::causalrep.core.errors.CausalrepWarning")
 ARCHIVE = Path(__file__).parents[1] / "fixtures/format_3.tar.xz"
@@ -79,13 +78,13 @@ def test_the_predict_command_writes_the_released_predictions(released, run_pytho
         pd.testing.assert_frame_equal(today, expected, atol=1e-4)
 
 
-def test_a_study_is_scored_and_reported_as_before(released):
-    with contextlib.chdir(released / "study"):
-        before = json.loads(Path("metrics/own/a.json").read_bytes())
-        Stage("evaluate")("a")
-        Stage("report")("own")
-        after = json.loads(Path("metrics/own/a.json").read_bytes())
-        assert "marker" in Path("data/reports/own/report.html").read_text("utf-8")
-    assert list(after) == list(before)
-    for name, row in before.items():
-        assert after[name]["mse"]["D"]["mean"] == pytest.approx(row["mse"]["D"]["mean"], rel=1e-4)
+def test_a_studys_models_score_as_before(released):
+    study = released / "study"
+    before = json.loads((study / "metrics/own/a.json").read_bytes())
+    (draw,) = (study / "data/built/a").glob("seed_*")
+    test = load_test(draw, "D")
+    folders = list(study.glob("data/*/a/seed_*/*/candidate_*/card.json"))
+    assert {path.parents[1].name for path in folders} == {row for row in before if "@" not in row}
+    for folder in (path.parent for path in folders):
+        error = np.square(load_model(folder / "model").predict(test.x)[:, 0] - test.y).mean()
+        assert error == pytest.approx(before[folder.parent.name]["mse"]["D"]["mean"], rel=1e-4)

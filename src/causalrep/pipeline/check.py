@@ -21,7 +21,7 @@ from causalrep.data.downloads import DOWNLOADS, PHOTO_DOWNLOADS
 from causalrep.data.images.store import FeatureSettings
 from causalrep.evaluate.metrics import EvaluateSettings
 from causalrep.fit.estimator import EstimatorSettings, check_estimator, check_storable
-from causalrep.methods import PHASES, find_baseline, find_method, is_identifier
+from causalrep.methods import PHASES, find_baseline, find_method, is_identifier, phase_plugins
 from causalrep.pipeline import CHECKED, PARAMS, Stage
 from causalrep.pipeline.dependencies import content_digest, fingerprint, imported, source_digest
 from causalrep.pipeline.plan import baseline_tasks, plan
@@ -148,7 +148,7 @@ def _check_input(path: Any, params: Mapping[str, Any], where: str) -> None:
 def _check_study(study: Study, features: Mapping[str, Any] | None, where: str) -> None:
     for section in SECTIONS:
         _mapping(study.entry[section], f"{where}.{section}")
-    _check_methods(study.entry["methods"], f"{where}.methods")
+    _check_methods(study, where)
     _check_adapt(study, f"{where}.adapt")
     for point, sections in study.runs.sweep.items():
         place = f"{where}.runs.sweep.{_name(point, f'{where}.runs.sweep')}"
@@ -177,7 +177,7 @@ def _check_study(study: Study, features: Mapping[str, Any] | None, where: str) -
         _check_baselines(study, point, traits, f"{where}.baselines")
         if traits:
             for method in study.entry["methods"]:
-                check_suits(method, traits, f"{where}.methods")
+                check_suits(study.method(method), traits, f"{where}.methods")
 
 
 def _check_adapt(study: Study, where: str) -> None:
@@ -234,22 +234,27 @@ def _traits(recipe: Recipe, path: str, features: Mapping[str, Any]) -> Traits | 
     return Traits("pixels", target, values=3 * stored.size**2)
 
 
-def _check_methods(methods: Any, where: str) -> None:
-    for method in _list(methods, where):
-        if not is_identifier(method):
-            find_method(method, where)
-            find_method(base_name(method), where)
-            plugins_of(method, where=where)
+def _check_methods(study: Study, where: str) -> None:
+    for phase in PHASES:
+        _mapping(study.entry[phase].get("candidates", {}), f"{where}.{phase}.candidates")
+    where = f"{where}.methods"
+    for row in _list(study.entry["methods"], where):
+        if not isinstance(row, str):
+            raise ConfigError(f"{where}: should list names, got {row!r}")
+        if not is_identifier(row):
+            phase_plugins(find_method(study.method(row), where), where)
+        if "@" in row:
+            _name(row.partition("@")[2], where)
 
 
 def _check_phase(study: Study, phase: str, point: str, traits: Traits | None, where: str) -> None:
     methods = study.entry["methods"]
-    used = [plugin for name in methods for plugin in plugins_of(name)]
+    used = [plugin for name in methods for plugin in plugins_of(study.method(name))]
     used = [plugin for plugin in used if plugin.kind == PHASES[phase]]
     _check_section(phase, study.section(phase, point), where, used, traits)
     listed = f"{where}.candidates"
-    for method in _mapping(study.entry[phase].get("candidates", {}), listed):
-        _choice(method, methods if phase == "fit" else set(map(base_name, methods)), listed)
+    for method in study.entry[phase].get("candidates", {}):
+        _choice(method, methods if phase == "fit" else {*methods, *map(base_name, methods)}, listed)
         for candidate in _candidates(study.candidates(phase, method), f"{listed}.{method}"):
             if phase == "fit":
                 _, candidate = study.predictor(point, candidate, listed)

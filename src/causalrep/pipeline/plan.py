@@ -62,8 +62,6 @@ def plan(study: Study, stage: str) -> list[Task]:
     methods = study.entry["methods"]
     if stage != "identify":
         methods = [name for name in methods if not is_identifier(name)]
-    if stage != "fit":  # A variant shares the first two phases of its method.
-        methods = list(dict.fromkeys(map(base_name, methods)))
     task_of = {"identify": _identify, "discover": _discover, "fit": _fit}[stage]
     return [task_of(study, run) for method in methods for run in _branches(study, method, stage)]
 
@@ -92,7 +90,7 @@ def _branches(study: Study, method: str, last_phase: str) -> list[Run]:
     """List a method's runs at each point, for each choice of candidates up to a phase."""
     runs = [Run(method, point) for point in study.runs.points]
     for phase in PHASES:
-        candidates = study.candidates(phase, method if phase == "fit" else base_name(method))
+        candidates = study.candidates(phase, method)
         runs = [branch for run in runs for branch in run.branches(candidates)]
         if phase == last_phase:
             break
@@ -100,7 +98,7 @@ def _branches(study: Study, method: str, last_phase: str) -> list[Run]:
 
 
 def _identify(study: Study, run: Run) -> Task:
-    plugin = plugins.find(plugins.IDENTIFIER, identifier_of(run.method))
+    plugin = plugins.find(plugins.IDENTIFIER, identifier_of(study.method(run.method)))
     section = study.section("identify", run.point, run.settings[-1])
     predictor, _ = study.predictor(run.point, {})
     settings = MethodSettings(predictor, identify=_only(plugin.keys, section))
@@ -108,7 +106,7 @@ def _identify(study: Study, run: Run) -> Task:
 
 
 def _discover(study: Study, run: Run) -> Task:
-    plugin = plugins.find(plugins.DISCOVERER, find_method(run.method).discover)
+    plugin = plugins.find(plugins.DISCOVERER, find_method(study.method(run.method)).discover)
     section = study.section("discover", run.point, run.settings[-1])
     settings = MethodSettings(discover=_only(plugin.keys, section))
     return Task(run, "discover", plugin.name, settings, [plugin])
@@ -123,11 +121,11 @@ def _fit(study: Study, run: Run) -> Task:
         discover=study.section("discover", run.point, discover),
         fit=study.section("fit", run.point, fit),
     )
-    method = find_method(run.method)
+    method = find_method(study.method(run.method))
     identifier = plugins.find(plugins.IDENTIFIER, method.identify)  # The fitter may run its model.
     fitter = plugins.find(plugins.FITTER, method.fit)
     settings = MethodSettings(predictor, fit=_only([*fitter.keys, ESTIMATOR], whole.fit))
-    return Task(run, "fit", run.method, settings, [identifier, fitter], whole)
+    return Task(run, "fit", study.method(run.method), settings, [identifier, fitter], whole)
 
 
 def _only(keys: Iterable[str], section: Mapping[str, Any]) -> dict[str, Any]:

@@ -185,23 +185,16 @@ def _score_run(
 def _add_phases(scored: Scored, study: Study, unseen: Unseen) -> None:
     """Add what a method's first two phases found."""
     details = scored.details
-    first_phase = study.folder("latents") / scored.run.after(1).path
-    if not first_phase.exists():  # Up to format 3, `auto` stored all its phases with its model.
-        outcome = read_outcome(study.folder("models") / scored.run.path)
-        scored.scores["shortcut_found"] = {"train": float(outcome.fitted.shortcut is not None)}
-        details["warnings"] = outcome.warnings
-        details["causes"] = outcome.causes.model_dump() | {"choice": outcome.choice}
-        return
-    identified = read_identified(first_phase)
+    identified = read_identified(study.folder("latents") / scored.run.after(1).path)
     latents = identified.latents
     causes = read_causes(study.folder("causes") / scored.run.after(2).path)
     details["warnings"] = [*latents.warnings, *causes.warnings, *details["warnings"]]
-    if "@" in scored.run.method:  # Its latents are scored in the method's own row.
+    if study.repeats_phases(scored.run.method):
         return
     scored.curves["identify"] = identified.history.curve
     details["causes"] = causes.model_dump()
     details["notes"] = latents.notes | details["notes"]
-    if scored.run.method == AUTO:
+    if base_name(scored.run.method) == AUTO:
         scored.scores["shortcut_found"] = {"train": float(causes.finding is not None)}
         details["causes"]["choice"] = read_outcome(study.folder("models") / scored.run.path).choice
     elif causes.over == "columns" or not causes.choice:  # A shortcut is no candidate for a cause.

@@ -18,6 +18,7 @@ from causalrep.core.errors import ConfigError
 from causalrep.core.files import file_name, read_json
 from causalrep.core.training import PredictorSettings
 from causalrep.data.storage import has_pixels, load_training
+from causalrep.methods import METHODS, PHASES, find_method
 from causalrep.pipeline import PARAMS
 from causalrep.workflow.workers import worker_count
 
@@ -193,9 +194,33 @@ class Study:
         ), rest
 
     def candidates(self, section: str, method: str) -> list[dict[str, Any]]:
-        """List the overrides that a method tries in a phase. With none listed, there is {}."""
-        listed = self.entry[section].get("candidates", {}).get(method, [{}])
-        return expand_grids(listed, f"studies.{self.name}.{section}.candidates.{method}")
+        """List the overrides that a method tries in a phase. With none listed, there is {}.
+
+        A variant that lists none for its latents or its causes has those of its method.
+        """
+        listed = self.entry[section].get("candidates", {})
+        if method not in listed and section != "fit":
+            method = base_name(method)
+        where = f"studies.{self.name}.{section}.candidates.{method}"
+        return expand_grids(listed.get(method, [{}]), where)
+
+    def method(self, row: str) -> str:
+        """Return the method that a row runs. `name@label` with its own candidates runs `name`."""
+        sections = (self.entry[phase].get("candidates", {}) for phase in PHASES)
+        is_labelled = row not in METHODS and any(row in listed for listed in sections)
+        return base_name(row) if is_labelled else row
+
+    def repeats_phases(self, row: str) -> bool:
+        """Whether a variant has the very latents and causes of its method's own row."""
+        name = base_name(row)
+        if name == row or name not in self.entry["methods"]:
+            return False
+        own, its = find_method(self.method(row)), find_method(name)
+        return all(
+            getattr(own, phase) == getattr(its, phase)
+            and self.candidates(phase, row) == self.candidates(phase, name)
+            for phase in ("identify", "discover")
+        )
 
     def folder(self, kind: str) -> Path:
         return Path("data", kind, self.name)
@@ -261,7 +286,7 @@ class Run:
 
     def after(self, phases: int) -> "Run":
         """Return the run that this one grew from, as it stood after its first `phases` phases."""
-        return replace(self, method=base_name(self.method), candidate=self.candidate[:phases])
+        return replace(self, candidate=self.candidate[:phases])
 
     def data(self, study: Study, oracle: bool = False) -> Dataset:
         """Read its training rows."""
