@@ -47,14 +47,18 @@ from causalrep.data.task import Task
 from causalrep.evaluate.held_out import HeldOut
 from causalrep.fit.estimator import AsGiven, check_estimator, sharing_warnings
 from causalrep.methods import AUTO, Method
-from causalrep.model import latents
-from causalrep.model.adapting import adapted, partly_coded, partly_followed, ready_to_adapt
+from causalrep.model.adapting import (
+    adapted,
+    before_and_after,
+    partly_coded,
+    partly_followed,
+    ready_to_adapt,
+)
+from causalrep.model.drift import signatures_of
 from causalrep.model.equation import as_equation, has_equation, terms
 from causalrep.model.model import Model, Prediction, bounds_of, check_intervals
 from causalrep.model.reasons import check_explainable, explain
-from causalrep.model.signatures import signatures_of
 from causalrep.model.storage import read_model, store_model
-from causalrep.workflow.before_and_after import before_and_after
 from causalrep.workflow.fitting import (
     ERM,
     check_request,
@@ -230,7 +234,7 @@ class _Invariant(TransformerMixin, BaseEstimator):
         benchmark = split_task(task, [], 0.0, seed, screen=has_domains)
         _warn(benchmark.warnings, calls=2)  # They may quote a row, so the model keeps none.
         model = fit_model(benchmark, method, model_settings(task.kind, values), seed)
-        model.card.signatures = signatures_of(model, benchmark.train)
+        model.card.signatures = signatures_of(model.parts["model"], benchmark.train)
         model.card.named = hasattr(self, "feature_names_in_")
         if isinstance(X, pd.DataFrame) and not model.card.named:
             model.card.column_labels = [str(label) for label in X.columns]
@@ -391,7 +395,7 @@ class _Invariant(TransformerMixin, BaseEstimator):
         """
         inputs = self._inputs(X)
         with self._trusting():
-            return latents.encode(self.model_, inputs)
+            return self.model_.latents(inputs)
 
     def decode(self, z: Any) -> Array | pd.DataFrame:
         """Return the rows that some latents stand for, in the form and the units that `fit` took.
@@ -404,7 +408,7 @@ class _Invariant(TransformerMixin, BaseEstimator):
             Latents such as `encode` gives.
         """
         check_is_fitted(self)
-        return latents.decode(self.model_, check_array(z, dtype=np.float32))
+        return self.model_.decode(check_array(z, dtype=np.float32))
 
     def get_feature_names_out(self, input_features: Any = None) -> Array:
         """Return the names of the columns of `transform`.

@@ -12,8 +12,8 @@ from causalrep.core.dataset import Column, Dataset
 from causalrep.core.files import read_json
 from causalrep.core.predictors import SelectedColumns
 from causalrep.core.shortcut import LinearMap, Shortcut
-from causalrep.evaluate.shortcut_view import decode_image, view_shortcut
 from causalrep.report.shortcut import draw_shortcut
+from causalrep.workflow.shortcut_view import decode_image, view_shortcut
 
 ROWS = 3000
 AGREEMENT = np.array([0.95, 0.7])

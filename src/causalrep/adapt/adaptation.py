@@ -6,11 +6,10 @@ from dataclasses import replace
 import numpy as np
 from pydantic import BaseModel
 
-from causalrep.adapt.adjustment import Adjustment
 from causalrep.adapt.intervals import LEAST_NOISE, Errors, within
 from causalrep.adapt.labels import Correction, correct
 from causalrep.adapt.reference import MOST_CLASSES, Reference
-from causalrep.adapt.rows import MOST_ROWS, Rows, enough_rows
+from causalrep.adapt.rows import MOST_ROWS, Adjustment, Rows, enough_rows
 from causalrep.adapt.shortcut import MOST_LEAK, learn_shortcut
 from causalrep.core.dataset import Array
 from causalrep.core.names import FEWEST_SHARING

@@ -13,9 +13,8 @@ from typing import Literal, NamedTuple
 import numpy as np
 from scipy import stats
 
-from causalrep.adapt.adjustment import Adjustment
 from causalrep.adapt.intervals import NOISE_ROWS
-from causalrep.adapt.rows import Rows, log_odds_basis, whitening
+from causalrep.adapt.rows import Adjustment, Rows, log_odds_basis, whitening
 from causalrep.core.dataset import Array
 
 Term = Literal["offset", "slope", "shortcut"]

@@ -6,10 +6,9 @@ import numpy as np
 from pydantic import BaseModel
 from scipy.special import softmax
 
-from causalrep.adapt.adjustment import Teacher, calibrate
 from causalrep.adapt.intervals import FULL_SITE, LEAST_NOISE, NO_LIMITS, Errors, Limits
 from causalrep.adapt.labels import USUAL_SPREADS, Term, fit_site, measure_spreads
-from causalrep.adapt.rows import Rows
+from causalrep.adapt.rows import Rows, Teacher, calibrate
 from causalrep.adapt.shortcut import (
     ShortcutCheck,
     check_shortcut,

@@ -15,8 +15,7 @@ from scipy import stats
 from scipy.optimize import minimize
 from scipy.special import log_softmax, logsumexp
 
-from causalrep.adapt.adjustment import Adjustment, Teacher
-from causalrep.adapt.rows import Rows, joined, log_odds_basis, whitening
+from causalrep.adapt.rows import Adjustment, Rows, Teacher, joined, log_odds_basis, whitening
 from causalrep.core.dataset import Array
 
 ALPHA = 0.01

@@ -14,13 +14,18 @@ from causalrep.data.embeddings import is_embeddings, read_column
 from causalrep.data.tables.labels import labels
 from causalrep.data.targets import cluster_names
 from causalrep.fit.estimator import sharing_warnings
-from causalrep.model.adapting import adapted, partly_coded, partly_followed, ready_to_adapt
+from causalrep.model.adapting import (
+    adapted,
+    before_and_after,
+    partly_coded,
+    partly_followed,
+    ready_to_adapt,
+)
 from causalrep.model.model import Model
 from causalrep.model.storage import read_model, write_model
 from causalrep.report.adaptation_page import gain, render_adaptation
 from causalrep.report.parts import Page
 from causalrep.report.sheets import REPORT, write_page
-from causalrep.workflow.before_and_after import before_and_after
 from causalrep.workflow.progress import working
 
 FOLDER = "folder"  # As --target, it says that an image's class is the name of its folder.

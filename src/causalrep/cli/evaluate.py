@@ -26,9 +26,9 @@ from causalrep.evaluate.metrics import RULES, adapted_selection, adapted_variant
 from causalrep.evaluate.performance import Performance
 from causalrep.model.adapting import coded
 from causalrep.model.card import Card
+from causalrep.model.drift import are_training_rows, is_training_site
 from causalrep.model.equation import as_equation
 from causalrep.model.model import Model, Prediction, bounds_of
-from causalrep.model.signatures import are_training_rows, is_training_site
 from causalrep.model.storage import read_model
 from causalrep.report.participants import participants
 from causalrep.report.sentences import opening
@@ -180,7 +180,7 @@ def run_evaluate(
     if adaptation or by_equation:  # Training rows are known by what the fitted model made of them.
         as_fitted = replace(stored, card=stored.card.model_copy(update={"adaptation": None}))
         outputs = predict_rows(as_fitted, data, columns.image, sets)[0].outputs[is_known]
-    standings = _standings(stored.card, truth, domain, outputs, y)
+    standings = _standings(stored.card, truth, domain, outputs)
     called = "the adapted model" if card.adaptation else "this model"
     held = HeldOut(
         {name: rows.parted(domain)},
@@ -213,15 +213,13 @@ def _cohort(
 
 
 def _standings(
-    card: Card, truth: pd.DataFrame, domain: Array, outputs: Array, y: Array
+    card: Card, truth: pd.DataFrame, domain: Array, outputs: Array
 ) -> dict[str, Standing]:
     """Tell what part each domain had in the model, given that model's unadapted `outputs`."""
     members = pd.Series(domain).groupby(domain).indices
-    if are_training_rows(card, outputs, y):
+    if are_training_rows(card, outputs):
         return dict.fromkeys(members, Standing.TRAINED)
-    known = {
-        name for name, rows in members.items() if are_training_rows(card, outputs[rows], y[rows])
-    }
+    known = {name for name, rows in members.items() if are_training_rows(card, outputs[rows])}
     site = labels(truth.site) if "site" in truth else np.full(len(truth), "", object)
     standings = {}
     for name, rows in members.items():

@@ -22,12 +22,12 @@ from causalrep.model.storage import write_model
 from causalrep.report.model_page import Findings, headline, render_model, render_private, summary
 from causalrep.report.participants import in_training_and_test
 from causalrep.report.sheets import REPORT, write_by_domain, write_page, write_predictions
-from causalrep.workflow import image_tasks
 from causalrep.workflow.assessment import MOST_FOLDS, fit_and_assess, held_out_groups, row_names
 from causalrep.workflow.cross_validation import Coding, domain_word
+from causalrep.workflow.features import feature_settings, listed_task, read_images
 from causalrep.workflow.fitting import check_task
 from causalrep.workflow.progress import working
-from causalrep.workflow.shortcut_views import view_of_model
+from causalrep.workflow.shortcut_view import view_of_model
 from causalrep.workflow.subgroups import subgroup_values
 
 
@@ -105,16 +105,16 @@ def _whereabouts(out: Path, private: Path | None, has_gallery: bool) -> Iterator
 
 
 def _read_images(request: Request, listing: Listing) -> Task:
-    listed = image_tasks.listed_task(listing, request.data)
+    listed = listed_task(listing, request.data)
     trained, test = split_domains(listed.domains, request.test, request.fewest_domains)
     # Before the backbone, which takes minutes.
     check_task(listed.within(trained), request.fewest_domains)
     by = read_subgroups(request) if request.by else None
     show_overview(describe(listed, test, "images"))
-    values = image_tasks.feature_settings(listing, trained, request.decoding or {})
+    values = feature_settings(listing, trained, request.decoding or {})
     # A domain that is held out in turn has no more say in the intensity scale than a test domain.
     groups = held_out_groups(trained) if request.report.in_turn else []
-    task = image_tasks.read_images(listing, parse(FeatureSettings, values), trained, groups)
+    task = read_images(listing, parse(FeatureSettings, values), trained, groups)
     if by is None:
         return task
     by = by[~by.index.duplicated()].reindex(row_names(task))

@@ -24,11 +24,10 @@ from causalrep.data.tables.files import table_files
 from causalrep.data.task import Task
 from causalrep.methods import is_baseline
 from causalrep.pipeline.study import as_yaml
+from causalrep.workflow.features import feature_settings, listed_task
 from causalrep.workflow.fitting import DEFAULTS, ModelSettings, check_task
-from causalrep.workflow.image_tasks import feature_settings, listed_task
 from causalrep.workflow.progress import working
-from causalrep.workflow.run import ESTIMATOR
-from causalrep.workflow.suitability import check_suits
+from causalrep.workflow.run import ESTIMATOR, check_suits
 
 PACKAGE = Path(__file__).parent.parent
 # A wheel carries the pipeline's files inside the package. In a checkout they lie at the top.

@@ -4,16 +4,18 @@ The loss is the mean squared error or cross-entropy, plus λ‖w‖² on standar
 minimised on whitened columns, where each λ of the path takes a few steps from the one before.
 """
 
-from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import NamedTuple
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import NamedTuple, Self
 
 import numpy as np
 from scipy.linalg import null_space
+from scipy.special import log_softmax
 
 from causalrep.core.dataset import Array, Dataset
-from causalrep.core.folds import Fold
+from causalrep.core.folds import Fold, site_folds
 from causalrep.core.linear import logistic_regression, principal_components
+from causalrep.core.predictors import ArrayModel
 from causalrep.core.scores import row_briers
 from causalrep.core.shortcut import LinearMap
 
@@ -26,6 +28,9 @@ MOST_CELLS = 20_000_000  # A larger table is fitted on a sample of its rows.
 FEWEST_ROWS = 2000
 STEPS = 60
 INTERCEPT_PENALTY = 1e-7  # Keeps the logit of an absent class finite.
+
+LEAST_LOG_CHANCE = -10.0  # A lower logit says no more, and would outweigh the other rows.
+FAINT_PENALTY = 1e-4  # For outputs that hold no noise.
 
 
 class Choice(NamedTuple):
@@ -119,3 +124,55 @@ def affordable(rows: int, columns: int, seed: int) -> Array:
     """Return the numbers of as many rows as a linear model needs."""
     most = max(MOST_CELLS // max(columns, 100), FEWEST_ROWS)
     return np.sort(np.random.default_rng(seed).permutation(rows)[:most])
+
+
+class Equation(ArrayModel, name="equation"):
+    """`x[:, columns] @ weights + bias`. It works in float64, as a spreadsheet does."""
+
+    def __init__(self, columns: list[int], outputs: int) -> None:
+        self.columns = columns
+        self.linear = LinearMap(len(columns), outputs)
+
+    @classmethod
+    def of(cls, columns: list[int], linear: LinearMap) -> Self:
+        """Return the equation that applies `linear` to these columns."""
+        equation = cls(columns, len(linear.bias))
+        equation.linear = linear
+        return equation
+
+    def predict(self, x: Array) -> Array:
+        return self.transform(x) @ self.linear.weights + self.linear.bias
+
+    def transform(self, x: Array) -> Array:
+        return x[:, self.columns]
+
+    def columns_read(self) -> list[int]:
+        return self.columns
+
+    def arrays(self) -> dict[str, Array]:
+        return self.linear.arrays()
+
+    def load_arrays(self, arrays: Mapping[str, Array]) -> None:
+        self.linear.load_arrays(arrays)
+
+
+def fit_regression(data: Dataset, seed: int) -> LinearMap:
+    """Regress y on x, with the penalty that does best at held-out sites."""
+    space = whitened(data.x, seed)
+    choice = choose_penalty(data, site_folds(data, seed).folds, space)
+    return space.fit(data.x, data, choice.penalty, choice.start)
+
+
+def approximate(data: Dataset, outputs: Array, seed: int) -> LinearMap:
+    """Regress a predictor's `outputs` on x, by least squares (Harrell's model approximation).
+
+    Unlike y, they give no reason to read a shortcut that the predictor is blind to.
+    """
+    if data.classes:
+        outputs = np.maximum(log_softmax(outputs, axis=1), LEAST_LOG_CHANCE)
+    space = whitened(data.x, seed)
+    fits = [
+        space.fit(data.x, replace(data, y=output, classes=()), FAINT_PENALTY, None)
+        for output in outputs.T
+    ]
+    return LinearMap.of(np.hstack([f.weights for f in fits]), np.hstack([f.bias for f in fits]))

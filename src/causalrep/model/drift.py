@@ -1,22 +1,32 @@
-"""Notice, without labels, that new rows are unlike the training rows.
+"""Compare new rows with the training rows, of which a model stores only summaries.
 
-In training a shortcut moves with the prediction from the stable columns, since both follow the
+A training site is recognised by its name or by its signature. Drift is noticed without labels:
+in training a shortcut moves with the prediction from the stable columns, since both follow the
 target. Where its relation to the target fades or turns, so does that.
 """
 
+import re
+import unicodedata
 from collections.abc import Mapping
 
 import numpy as np
 
 from causalrep.core.dataset import Array, Dataset
 from causalrep.core.moments import standardise
-from causalrep.core.sharing import outer_range
-from causalrep.model.card import NormalRange
+from causalrep.core.names import FEWEST_SHARING, key
+from causalrep.core.sharing import is_among, outer_range
+from causalrep.core.stored import Stored
+from causalrep.data.benchmark import Sample
+from causalrep.model.card import Card, NormalRange
 
 FEWEST_ROWS = 20
 MARGIN = 0.15  # In Fisher z, beyond the training domains' range and beyond chance.
 IMAGES_AT_ONCE = 256
 ROUNDING = 1e-5  # An image this close to the training range, in proportion, is inside it.
+
+# Of a term's spread and of its mean. Another machine, or batch size, rounds predictions otherwise.
+TOLERANCE = 1e-4
+MEAN_ROUNDING = 1e-6
 
 
 def normal_range(name: str, data: Dataset, stable: Array) -> NormalRange:
@@ -91,3 +101,55 @@ def _summaries(x: Array) -> dict[str, Array]:
         means.append(flat.mean(1))
         spreads.append(flat.std(1, ddof=int(flat.shape[1] > 1)))
     return {"mean": np.concatenate(means), "spread": np.concatenate(spreads)}
+
+
+def signatures_of(predictor: Stored, train: Mapping[str, Sample]) -> dict[str, list[float]]:
+    """Return a count and two moments of the predictions, for each domain of more than a few rows.
+
+    No target goes into them: at a site with one event, that would single out its patient.
+    """
+    return {
+        name: [len(rows.y), *_terms(predictor.predict(rows.x)).mean(0).tolist()]
+        for name, rows in train.items()
+        if len(rows.y) >= FEWEST_SHARING
+    }
+
+
+def is_training_site(card: Card, site: str) -> bool:
+    """Tell whether this is the name of a training domain, however it is spelt."""
+    return is_among(site, card.domains) or _bare(site) in map(_bare, card.domains)
+
+
+def _bare(site: str) -> str:
+    """Return a name without accents, leading zeros, or the punctuation between its words.
+
+    Examples
+    --------
+    >>> _bare("St. Rémi's-03"), _bare("1.1"), _bare("-1")
+    ('stremis3', '1.1', '-1')
+    """
+    letters = unicodedata.normalize("NFD", key(site))
+    text = "".join(each for each in letters if not unicodedata.combining(each))
+    text = re.sub(r"(?<![\d.])0+(?=\d)", "", text)
+    return re.sub(r"(?<=[^\W\d])[\W_]+(?=\w)|(?<=\d)[\W_]+(?=[^\W\d])", "", text)
+
+
+def are_training_rows(card: Card, outputs: Array) -> bool:
+    """Tell whether these rows, with the unadapted model's outputs, are a training domain or all."""
+    if not card.signatures:
+        return False
+    stored = np.array(list(card.signatures.values()))
+    counts = np.append(stored[:, 0], stored[:, 0].sum())
+    means = np.vstack([stored[:, 1:], np.average(stored[:, 1:], 0, stored[:, 0])])
+    terms = _terms(outputs - card.target_offset)
+    if not np.ptp(terms[:, 0]):  # A constant would match any rows.
+        return False
+    allowed = TOLERANCE * terms.std(0) + MEAN_ROUNDING * np.abs(terms.mean(0))
+    return bool((np.abs(means[counts == len(outputs)] - terms.mean(0)) <= allowed).all(1).any())
+
+
+def _terms(outputs: Array) -> Array:
+    score = outputs[:, -1].astype(np.float64)
+    if outputs.shape[1] > 1:  # Only the differences of logits mean anything.
+        score -= outputs[:, 0]
+    return np.column_stack([score, np.square(score)])

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from causalrep.adapt.adaptation import NO_RECORD
 from causalrep.adapt.intervals import (
@@ -22,6 +23,7 @@ from causalrep.core.dataset import MISSING, Array
 from causalrep.core.errors import DataError
 from causalrep.core.names import match_names
 from causalrep.core.shortcut import Shortcut
+from causalrep.data.tables.schema import FIRST_DAY, Field
 from causalrep.model.card import Card
 from causalrep.model.drift import drift_warnings, unusual_images
 
@@ -103,6 +105,36 @@ class Model:
         blank = np.zeros((1, *shape), np.float32)
         width = self.parts["model"].transform(blank if table else self.encode(blank)).shape[1]
         return [f"latent{index}" for index in range(width)]
+
+    def latents(self, inputs: Any) -> Array:
+        """Return every latent, kept or dropped."""
+        from causalrep.nn.rows import apply  # Here, as trees need no torch.
+
+        return apply(self._autoencoder().encode, self.encode(inputs)).astype(np.float64)
+
+    def decode(self, z: Array) -> Array | pd.DataFrame:
+        """Return the rows that z stands for: a frame if the model's columns have names."""
+        from causalrep.nn.rows import apply
+
+        autoencoder = self._autoencoder()
+        if z.shape[1] != autoencoder.latents:
+            raise DataError(f"The model has {autoencoder.latents} latents, but z has {z.shape[1]}.")
+        x = apply(autoencoder.decode, z).astype(np.float64)
+        if not (table := self.card.table):
+            return x
+        ends = np.cumsum([len(field.parts) for field in table.fields])
+        pairs = zip(table.fields, np.split(x, ends[:-1], axis=1), strict=True)
+        frame = pd.DataFrame({field.name: _values(field, parts) for field, parts in pairs})
+        return frame if self.card.named else frame.to_numpy()
+
+    def _autoencoder(self) -> Any:
+        part = self.parts.get("autoencoder", self.parts["model"])
+        if not hasattr(part, "decode"):
+            raise DataError(
+                f"This model of '{self.card.method}' has no decoder. Fit one with a method such as "
+                "'icrl' or 'content_style', or call transform for what its predictor reads."
+            )
+        return part
 
     def predict(self, inputs: Any) -> Prediction:
         """Predict, and tell which rows and columns are unlike those of training."""
@@ -315,3 +347,18 @@ def _inputs(card: Card, prediction: Prediction) -> Array | None:
             is_unknown |= [f"; {source.name}; " in f"; {each}; " for each in prediction.outside]
         inputs[np.ix_(is_unknown, names == source.name)] = np.nan
     return inputs
+
+
+def _values(field: Field, parts: Array) -> pd.Series:
+    """Return a table's column from its parts of x. A category is the one whose part is largest."""
+    if not field.parts:
+        return pd.Series(np.full(len(parts), np.nan))
+    if field.kind == "category":
+        names = pd.Series(np.array(field.parts, object)[parts.argmax(1)])
+        return names.mask(names == MISSING)
+    values = pd.Series(parts[:, 0] + field.offset)
+    if MISSING in field.parts:
+        values = values.mask(parts[:, -1] > 0.5)
+    if field.kind == "date":
+        return FIRST_DAY + pd.to_timedelta(values, unit="D").dt.round("s")
+    return values

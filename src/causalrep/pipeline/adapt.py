@@ -29,7 +29,7 @@ from causalrep.model.model import Model, bounds_of
 from causalrep.model.storage import read_model, write_model
 from causalrep.pipeline.scoring import Scored, chosen_runs
 from causalrep.pipeline.study import Draw, Run, Study, base_name, read_runs
-from causalrep.workflow.suitability import plugins_of
+from causalrep.workflow.run import plugins_of
 from causalrep.workflow.workers import map_runs
 
 RECORD = "adaptation.json"

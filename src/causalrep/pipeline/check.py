@@ -26,8 +26,7 @@ from causalrep.pipeline import CHECKED, PARAMS, Stage
 from causalrep.pipeline.dependencies import content_digest, fingerprint, imported, source_digest
 from causalrep.pipeline.plan import baseline_tasks, plan
 from causalrep.pipeline.study import Study, base_name, expand_grids, read_params
-from causalrep.workflow.run import check_fit_section
-from causalrep.workflow.suitability import check_suits, plugins_of
+from causalrep.workflow.run import check_fit_section, check_suits, plugins_of
 
 # The sections that have one class of settings. A phase's is read by its plug-ins.
 PLAIN_SECTIONS: dict[str, type[Settings]] = {

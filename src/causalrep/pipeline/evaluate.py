@@ -21,13 +21,12 @@ from causalrep.data.images.store import FeatureSettings, read_index, rows_name
 from causalrep.data.storage import read_reading
 from causalrep.evaluate.metrics import join_folds, summarise
 from causalrep.evaluate.shortcut_check import SENTENCE
-from causalrep.evaluate.shortcut_view import ShortcutView, view_shortcut
 from causalrep.methods import AUTO
 from causalrep.pipeline.adapt import score_adapted
 from causalrep.pipeline.scoring import Scored, score_draw
 from causalrep.pipeline.study import Draw, Run, Study, base_name, read_params
-from causalrep.workflow.shortcut_views import photos_of
-from causalrep.workflow.suitability import plugins_of
+from causalrep.workflow.run import plugins_of
+from causalrep.workflow.shortcut_view import ShortcutView, photos_of, view_shortcut
 from causalrep.workflow.workers import map_runs
 
 Rows = dict[str, list[Scored]]

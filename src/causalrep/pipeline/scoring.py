@@ -33,7 +33,7 @@ from causalrep.model.storage import CARD
 from causalrep.nn.rows import apply
 from causalrep.pipeline.steps import read_causes, read_identified, read_outcome
 from causalrep.pipeline.study import Draw, Run, Study, base_name, read_runs
-from causalrep.workflow.suitability import plugins_of
+from causalrep.workflow.run import plugins_of
 
 
 @dataclass

@@ -6,11 +6,11 @@ from causalrep.adapt.adaptation import Adaptation
 from causalrep.evaluate.held_out import HeldOut
 from causalrep.evaluate.measures import FEWEST_ROWS, MEASURES
 from causalrep.evaluate.performance import Performance
+from causalrep.model.adapting import AFTER, BEFORE, SITE
 from causalrep.report.decision_curve import decision_figure
 from causalrep.report.parts import Page, Table, capitalised, fill
 from causalrep.report.sentences import headline, label, loss, value, with_interval
 from causalrep.report.validation_page import calibration_panels, meanings
-from causalrep.workflow.before_and_after import AFTER, BEFORE, SITE
 
 NOT_MEASURED = (
     f"What adapting gains was not measured: that takes labels of {FEWEST_ROWS} rows or groups. "

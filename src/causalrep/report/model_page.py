@@ -10,7 +10,6 @@ from causalrep.core.structures import FLAGGED, SHORTCUT, UNTESTABLE
 from causalrep.data.overview import Overview, confounding
 from causalrep.evaluate.performance import Performance
 from causalrep.evaluate.shortcut_check import SENTENCE
-from causalrep.evaluate.shortcut_view import ShortcutView
 from causalrep.fit._columns import COST, KEPT_COST
 from causalrep.model.card import Card
 from causalrep.model.model import Model
@@ -29,6 +28,7 @@ from causalrep.workflow.assessment import Assessment
 from causalrep.workflow.cross_validation import domain_word
 from causalrep.workflow.equation import COX_SHARE, EQUATION_SHARE
 from causalrep.workflow.fitting import ERM
+from causalrep.workflow.shortcut_view import ShortcutView
 
 MOST_NAMED = 20
 NO_ESTIMATE = (

@@ -8,13 +8,13 @@ import matplotlib
 
 from causalrep.core.files import atomic, file_name, read_json, write_text
 from causalrep.data.overview import Overview, confounding
-from causalrep.evaluate.shortcut_view import ShortcutView
 from causalrep.report import study_figures as figures
 from causalrep.report import study_tables as tables
 from causalrep.report.overview import column_table, domain_table, totals
 from causalrep.report.parts import Picture, Site, Table, fill
 from causalrep.report.shortcut import ShortcutPicture, draw_shortcut
 from causalrep.report.study_tables import Metrics
+from causalrep.workflow.shortcut_view import ShortcutView
 
 MOST_SHORTCUTS = 12  # Drawn for one study, whose sweep may have many more points.
 

@@ -12,15 +12,15 @@ from PIL import Image
 from causalrep.core.names import printable, quoted
 from causalrep.data.overview import confounding
 from causalrep.evaluate.shortcut_check import SENTENCE
-from causalrep.evaluate.shortcut_view import (
+from causalrep.model.model import Model
+from causalrep.report.parts import BLUE, GREY, ORANGE, Picture, Site, picture
+from causalrep.workflow.shortcut_view import (
     THUMBNAIL_SIDE,
     ShortcutView,
     Signal,
     decode_image,
     lines_per_row,
 )
-from causalrep.model.model import Model
-from causalrep.report.parts import BLUE, GREY, ORANGE, Picture, Site, picture
 
 WIDTH = 11.5  # Inches.
 PANELS_ACROSS = 3

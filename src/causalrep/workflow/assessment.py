@@ -17,9 +17,9 @@ from causalrep.evaluate.held_out import BOOSTING, CONSTANT, LINEAR, HeldOut, Pre
 from causalrep.evaluate.importance import importances
 from causalrep.evaluate.metrics import RULES, Scores, domain_scores, summarise
 from causalrep.methods import AUTO
+from causalrep.model.drift import is_training_site, signatures_of
 from causalrep.model.equation import as_equation, has_equation
 from causalrep.model.model import EQUATION, Model, allow_for_new_sites
-from causalrep.model.signatures import is_training_site, signatures_of
 from causalrep.workflow.cross_validation import (
     Attempt,
     Coding,
@@ -215,7 +215,7 @@ def _attempt(method: str, settings: ModelSettings, fold: Fold) -> Attempt:
         attempt = replace(attempt, equation=fold.attempt(as_equation(model)))
     if fold.count:
         return attempt
-    model.card.signatures = signatures_of(model, fold.benchmark.train)
+    model.card.signatures = signatures_of(model.parts["model"], fold.benchmark.train)
     return replace(attempt, model=model)
 
 

@@ -16,8 +16,7 @@ from causalrep.core.stored import Stored
 from causalrep.data.benchmark import Benchmark
 from causalrep.data.tables.schema import Schema
 from causalrep.learners.blend import SUM_TO_ONE, Blend, as_outputs, expected
-from causalrep.learners.equation import Equation, approximate, fit_regression
-from causalrep.learners.linear import affordable
+from causalrep.learners.linear import Equation, affordable, approximate, fit_regression
 from causalrep.learners.survival import fit_proportional_odds, fit_spline_hazards
 from causalrep.model.model import EQUATION
 

@@ -1,32 +1,44 @@
-"""Check every image, and then turn each into a row: a backbone's features, or resized pixels."""
+"""Check every image, and then turn each into a row: a backbone's features, or resized pixels.
+
+A study stores those rows. `causalrep fit` reads them straight into a task.
+"""
 
 import hashlib
 import sys
-from collections.abc import Callable, Collection, Iterator, Sequence
-from contextlib import contextmanager
+import tempfile
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import replace
 from functools import cache, partial
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from causalrep.core.dataset import Array
+from causalrep.core.dataset import SMALL_SIDE, Array
 from causalrep.core.errors import DataError
 from causalrep.core.files import atomic, remove
-from causalrep.data.images.decoding import ImageFacts, Scales, decode, inspect_image
+from causalrep.data.images.decoding import ImageFacts, Scales, decode, inspect_image, longer_side
 from causalrep.data.images.files import ImageFile, Listing
 from causalrep.data.images.store import (
     FeatureSettings,
     ImageIndex,
+    image_task,
     join_rows,
+    numbered_task,
+    read_index,
     rows_name,
     write_index,
 )
+from causalrep.data.tables.options import check_limit
+from causalrep.data.task import Task
 from causalrep.workflow.progress import working
 from causalrep.workflow.workers import map_runs, worker_count
 
 # Images that are stored together, and so the most that an interruption loses on each core.
 PART = 64
+
+MEASURED = 50  # About so many images tell whether a set's are small.
 
 
 class Part(NamedTuple):
@@ -198,3 +210,56 @@ def _store_part(settings: FeatureSettings, scales: Scales, target: Path, part: P
         rows = _embedder(settings.backbone, settings.size)(rows)
     with atomic(_part_file(target, part)) as scratch, scratch.open("wb") as file:
         np.save(file, rows)
+
+
+def listed_task(listing: Listing, name: object) -> Task:
+    """Return the images' labels and domains, with no pixel read. `name` is for messages."""
+    domains = [image.domain for image in listing.images]
+    labels = [image.label for image in listing.images]
+    groups = [image.group for image in listing.images]
+    task = numbered_task(domains, labels, groups, listing.meaning)
+    check_limit(name, "classes", len(task.classes), "Merge the rare ones.")
+    check_limit(name, "domains", len(task.domains))
+    return replace(task, rows_left_out=listing.left_out)
+
+
+def feature_settings(
+    listing: Listing, trained: Collection[str], given: Mapping[str, Any]
+) -> dict[str, Any]:
+    """Complete the `given` settings: small images get no backbone, and keep their size.
+
+    Only the images of the `trained` domains are measured.
+    """
+    images = [image for image in listing.images if image.domain in trained]
+    sides = []
+    for image in images[:: len(images) // MEASURED + 1]:
+        with suppress(DataError):  # The check of every image reports it.
+            sides.append(longer_side(image))
+    if "backbone" in given or not sides or max(sides) > SMALL_SIDE:
+        return dict(given)
+    return {"backbone": None, "size": max(8, int(np.median(sides))), **given}
+
+
+def read_images(
+    listing: Listing,
+    settings: FeatureSettings,
+    trained: Collection[str],
+    held_out: Sequence[Collection[str]] = (),
+) -> Task:
+    """Decode the images for a model of the `trained` domains.
+
+    The task also serves models that are trained without one of the groups in `held_out`.
+    """
+    splits = [trained, *(set(trained) - set(group) for group in held_out)]
+    if not settings.backbone:
+        pixel_bytes = 3 * settings.size**2 * len(listing.images)
+        check_limit(
+            "The set of images", "bytes when unpacked", pixel_bytes, "Set a smaller `size`."
+        )
+    with tempfile.TemporaryDirectory() as scratch:
+        store = Path(scratch, "rows")
+        store_features(listing, settings, store, splits)
+        with working("loading"):
+            index = read_index(store)
+            versions = [np.load(store / rows_name(each)) for each in range(len(index.scalings))]
+            return image_task(index, versions, trained)

@@ -25,8 +25,13 @@ from causalrep.methods import AUTO, find_baseline, find_method, is_baseline, pha
 from causalrep.model.building import build_model
 from causalrep.model.model import EQUATION, Model
 from causalrep.workflow.equation import with_equation
-from causalrep.workflow.run import MethodSettings, check_fit_section, check_takes_estimator, run_any
-from causalrep.workflow.suitability import check_suits
+from causalrep.workflow.run import (
+    MethodSettings,
+    check_fit_section,
+    check_suits,
+    check_takes_estimator,
+    run_any,
+)
 
 TAKE_NAMED = ("auto", "contrast", "named")  # The identifiers that read a named shortcut.
 

@@ -10,9 +10,10 @@ from causalrep.core import plugins
 from causalrep.core.causes import Causes
 from causalrep.core.config import parse
 from causalrep.core.dataset import Array, Dataset
-from causalrep.core.errors import ConfigError
+from causalrep.core.errors import ConfigError, DataError
 from causalrep.core.folds import is_throwaway
 from causalrep.core.moments import standardise
+from causalrep.core.plugins import Plugin
 from causalrep.core.predictors import SelectedColumns
 from causalrep.core.results import Fitted, Identified, Outcome, validated
 from causalrep.core.shortcut import Shortcut
@@ -21,7 +22,7 @@ from causalrep.core.suits import Traits
 from causalrep.core.training import PredictorSettings
 from causalrep.evaluate.shortcut_check import check_removal
 from causalrep.fit.estimator import EstimatorSettings, fit_estimator
-from causalrep.methods import find_baseline, find_method, is_baseline
+from causalrep.methods import find_baseline, find_method, is_baseline, phase_plugins
 from causalrep.workflow import phases
 
 ESTIMATOR = "estimator"  # The key of the section `fit` that replaces the final predictor.
@@ -216,3 +217,22 @@ def _named_after_columns(causes: Causes, data: Dataset, z: Array) -> Causes:
         name = f"latent {verdict.latent} (closest to {', '.join(closest)})"
         verdicts.append(verdict.model_copy(update={"name": name}))
     return causes.model_copy(update={"verdicts": verdicts})
+
+
+def plugins_of(name: str, where: str = "") -> list[Plugin]:
+    """List the plug-ins of a method or a baseline."""
+    if is_baseline(name):
+        return [find_baseline(name, {}, where)[0]]
+    return list(phase_plugins(find_method(name, where), where).values())
+
+
+def check_suits(name: str, traits: Traits, where: str = "") -> None:
+    """Refuse a method or a baseline that cannot take such data, before anything trains."""
+    try:
+        for plugin in plugins_of(name, where):
+            plugin.check_suits(traits)
+            if plugin.is_oracle and not traits.oracle_view:
+                raise DataError("An oracle needs a view that is free of the shortcut.")
+    except DataError as error:
+        place = f"{where}: " if where else ""
+        raise DataError(f"{place}{name} does not suit this data. {error}") from None

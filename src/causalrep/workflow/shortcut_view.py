@@ -5,13 +5,15 @@ That is how it behaves in each domain and class, and the columns or the images t
 
 import base64
 import io
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from itertools import pairwise
 from string import ascii_uppercase
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 from PIL import Image
 from pydantic import BaseModel
 
@@ -25,10 +27,19 @@ from causalrep.core.dataset import (
     Dataset,
     has_large_images,
 )
+from causalrep.core.errors import CausalrepError
 from causalrep.core.moments import group_means, standardise
 from causalrep.core.shortcut import Shortcut, ShortcutKind
+from causalrep.core.words import shared_words, z_scores
+from causalrep.data.images.decoding import decode
+from causalrep.data.images.files import ImageFile
+from causalrep.data.images.store import ImageIndex, ImageTask
+from causalrep.data.overview import confounding
+from causalrep.data.tables.text import texts_of
+from causalrep.data.targets import shortcut_states
+from causalrep.data.task import Task
 from causalrep.evaluate.shortcut_check import read_shortcut, row_weights, within_domains
-from causalrep.evaluate.shortcut_words import TextEnd, text_ends
+from causalrep.model.model import Model
 
 THUMBNAIL_SIDE = 80
 ACROSS = 10  # Examples side by side, shared among the classes.
@@ -46,6 +57,11 @@ MOST_DOMAINS = 12
 MOST_COLUMNS = 12
 FEWEST_CELL_ROWS = 5  # With fewer rows of a class in a domain, no figure is shown.
 RANGES = 3  # A quantity is cut into so many, which then stand for classes.
+
+MOST_WORDS = 10
+LEAST_Z = 3.0
+EXAMPLES = 4
+LONGEST_EXAMPLE = 2000
 
 
 class GalleryRow(BaseModel):
@@ -161,6 +177,18 @@ def _encode(image: Array, black: float, white: float) -> str:
 def decode_image(encoded: str) -> Image.Image:
     """Return one of a `GalleryRow`'s images."""
     return Image.open(io.BytesIO(base64.b64decode(encoded)), formats=["PNG"])
+
+
+class TextEnd(BaseModel):
+    """One state, or one end of a direction, in one column of text.
+
+    Five or more training rows, or groups, share each of its `words`. The `examples` are private.
+    """
+
+    name: str
+    column: str
+    words: list[str]
+    examples: list[str]
 
 
 class Signal(BaseModel):
@@ -437,3 +465,107 @@ def _column_name(column: Column) -> str:
 
 def _listed(means: Array) -> list[list[float | None]]:
     return [[None if np.isnan(mean) else round(mean, 3) for mean in row] for row in means.tolist()]
+
+
+def text_ends(
+    texts: Mapping[str, Array], ends: Mapping[str, Array], groups: Array | None
+) -> list[TextEnd]:
+    """Describe each end in each column of `texts` in which any word goes with it.
+
+    `ends` holds, by name, how far each row lies towards an end among the rows with its target. A
+    word that only tells the target therefore goes with none.
+    """
+    from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS  # Slow to import.
+
+    values = np.column_stack(list(ends.values()))
+    rows = (
+        np.arange(len(values)) if groups is None else np.flatnonzero(~pd.Index(groups).duplicated())
+    )
+    values = values[rows] - values[rows].mean(0)
+    found = []
+    for column, each in texts.items():
+        words, has_word = shared_words(each[rows].tolist())
+        z = z_scores(has_word, values) * ~np.isin(words, list(ENGLISH_STOP_WORDS))[:, None]
+        for name, scores, signal in zip(ends, z.T, values.T, strict=True):
+            best = np.argsort(-scores, kind="stable")[:MOST_WORDS]
+            best = best[scores[best] >= LEAST_Z]
+            if len(best):
+                typical = signal * (has_word[:, best].sum(1) > 0)
+                examples = _examples(each[rows][np.argsort(-typical, kind="stable")])
+                found.append(
+                    TextEnd(name=name, column=column, words=words[best].tolist(), examples=examples)
+                )
+    return found
+
+
+def _examples(texts: Sequence[str] | Array) -> list[str]:
+    distinct = list(filter(None, dict.fromkeys(texts)))[:EXAMPLES]
+    return [text[:LONGEST_EXAMPLE] + "…" * (len(text) > LONGEST_EXAMPLE) for text in distinct]
+
+
+def view_of_model(
+    model: Model, task: Task, test: Collection[str], images: Sequence[ImageFile] = ()
+) -> ShortcutView | None:
+    """Describe the shortcut that a model of this task removed, by its training domains alone.
+
+    `images` are the files that the task was read from, if any.
+    """
+    card = model.card
+    if "shortcut" not in model.parts or confounding(card.warnings):
+        return None
+    trained = [name for name in task.domains if name not in test]
+    training = np.flatnonzero(pd.Index(task.domain, object).isin(trained))
+    rows = np.sort(np.random.default_rng(0).permutation(training)[:MOST_ROWS])
+    seen = task.take(rows).as_seen_from(trained)
+    present, y = np.unique(seen.y, return_inverse=True)
+    data = Dataset(
+        x=card.table.encode(seen.inputs) if card.table else np.asarray(seen.inputs),
+        y=y if seen.classes else seen.y,
+        domain=pd.Index(trained, object).get_indexer(seen.domain),
+        validation=np.zeros(len(rows), bool),
+        domains=tuple(card.domains),  # In the same order, and a small one has no name there.
+        classes=tuple(seen.classes[index] for index in present) if seen.classes else (),
+        columns=card.table.columns if card.table else (),
+        features=seen.kind == "features",
+        weights=seen.weights,
+        cluster=None if seen.cluster is None else pd.factorize(seen.cluster)[0],
+    )
+    if task.shortcut is not None:
+        states, names = shortcut_states(task.shortcut, training)
+        data = replace(data, shortcut=states[rows], shortcut_states=names)
+    photos = None
+    if isinstance(task, ImageTask):
+        stored = task.versions[task.index.version(trained)]
+        photos = partial(photos_of, task.index, stored, images, trained)
+    fields = card.table.fields if card.table else []
+    texts = {each.name: texts_of(seen.inputs[each.name]) for each in fields if each.text}
+    return view_shortcut(model.parts["shortcut"], data, photos, card.target, texts=texts)
+
+
+def photos_of(
+    index: ImageIndex,
+    stored: Array,
+    images: Sequence[ImageFile],
+    trained: Collection[str],
+    x: Array,
+) -> list[Array] | None:
+    """Find rows of features among the `stored` ones, and decode the images that gave them.
+
+    They are found by value, so any source may shuffle and regroup a store's rows.
+    """
+    by_name = {image.name: image for image in images}
+    scales = index.scaling(trained) if index.scalings else None
+    if stored.shape[1:] != x.shape[1:]:
+        return None
+    first_feature = np.array(stored[:, 0], x.dtype)
+    found = []
+    for features in x:
+        candidates = np.flatnonzero(first_feature == features[0])
+        equal = candidates[(stored[candidates].astype(x.dtype) == features).all(1)]
+        if not len(equal) or index.names[equal[0]] not in by_name:
+            return None
+        try:
+            found.append(decode(by_name[index.names[equal[0]]], THUMBNAIL_SIDE, scales, index.page))
+        except CausalrepError:
+            return None
+    return found
