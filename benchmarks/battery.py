@@ -17,7 +17,7 @@ from battery_tasks import Task, draw_control, draw_task
 
 from causalrep.core.dataset import Dataset
 from causalrep.core.folds import throwaway
-from causalrep.core.scores import row_briers
+from causalrep.core.predictors import row_briers
 from causalrep.core.stored import Stored
 from causalrep.core.training import PredictorSettings
 from causalrep.discover.settings import DiscoverSettings

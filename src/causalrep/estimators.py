@@ -35,14 +35,13 @@ from causalrep.adapt.intervals import USUAL_COVERAGE
 from causalrep.core.config import merge
 from causalrep.core.dataset import Array
 from causalrep.core.errors import CausalrepWarning, DataError
-from causalrep.core.outputs import output_folder
-from causalrep.data.arguments import partial_labels, read_arguments
+from causalrep.core.files import output_folder
 from causalrep.data.follow_up import Horizon, at_horizon, follow_up_of, outcomes
 from causalrep.data.overview import confounding
 from causalrep.data.own import split_task
 from causalrep.data.screening import check_target
 from causalrep.data.tables.options import check_limit, holding_out, trusting
-from causalrep.data.targets import cluster_names
+from causalrep.data.targets import cluster_names, partial_labels, read_arguments
 from causalrep.data.task import Task
 from causalrep.evaluate.held_out import HeldOut
 from causalrep.fit.estimator import AsGiven, check_estimator, sharing_warnings

@@ -18,14 +18,13 @@ from sklearn.utils.multiclass import check_classification_targets
 from causalrep.core.dataset import Array
 from causalrep.core.errors import CausalrepWarning, ConfigError, DataError
 from causalrep.core.names import find_name
-from causalrep.data.arguments import check_aligned, read_arguments
-from causalrep.data.bands import periods
 from causalrep.data.follow_up import Horizon, at_horizon, follow_up_of
-from causalrep.data.repeats import row_groups
 from causalrep.data.screening import check_target
+from causalrep.data.splits import row_groups
+from causalrep.data.tables.labels import periods
 from causalrep.data.tables.options import holding_out
 from causalrep.data.tables.reading import ONE_SITE
-from causalrep.data.targets import check_threshold
+from causalrep.data.targets import check_aligned, check_threshold, read_arguments
 from causalrep.data.task import Task
 from causalrep.evaluate.held_out import BOOSTING, CONSTANT, LINEAR
 from causalrep.evaluate.importance import importances

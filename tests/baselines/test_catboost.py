@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from causalrep.core.scores import row_errors
+from causalrep.core.predictors import row_errors
 from causalrep.core.stored import load_model, save_model
 from causalrep.workflow.run import MethodSettings, run_baseline
 

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from sklearn.preprocessing import scale
 
-from causalrep.core.moments import standardise
+from causalrep.core.linear import standardise
 
 VALUES = np.random.default_rng(100).normal(3, 2, size=(50, 2))
 

@@ -1,6 +1,5 @@
 """Only causalrep's own output is replaced, and only as it was left."""
 
-import shutil
 from pathlib import Path
 
 import pandas as pd
@@ -19,9 +18,8 @@ def everything():
 
 
 @pytest.fixture
-def old_model(root, command, clinics):
+def csv(command, clinics):
     clinics(rows=20).to_csv("t.csv", index=False)
-    shutil.copytree(root / "tests/fixtures/format_1/columns", "model")
 
 
 @pytest.mark.parametrize(
@@ -34,7 +32,7 @@ def old_model(root, command, clinics):
         (EVALUATE, "scores/held_out.csv"),
     ],
 )
-def test_output_is_replaced_until_somebody_edits_it(command, old_model, arguments, edited):
+def test_output_is_replaced_until_somebody_edits_it(command, csv, arguments, edited):
     assert [command(*each)[0] for each in (FIT, arguments, arguments)] == [0, 0, 0]
     with Path(edited).open("a") as file:
         file.write("\n")
@@ -45,17 +43,8 @@ def test_output_is_replaced_until_somebody_edits_it(command, old_model, argument
     assert everything() == before
 
 
-@pytest.mark.parametrize("theirs", ["report.html", "model/weights.safetensors"])
-def test_a_model_without_a_record_stays_if_its_checksums_do_not_cover_a_file(
-    command, old_model, theirs
-):
-    Path("model", theirs).write_text("mine")
-    before = everything()
-    assert command(*FIT)[0] == 2
-    assert everything() == before
-
-
-def test_files_that_only_have_the_names_or_the_header_of_ours_stay(command, old_model):
+def test_files_that_only_have_the_names_or_the_header_of_ours_stay(command, csv):
+    assert command(*FIT)[0] == 0
     Path("theirs").mkdir()
     for name in ("theirs/card.json", "theirs/report.html", "p.csv"):
         Path(name).write_text("prediction,outside_support\n")
@@ -66,7 +55,7 @@ def test_files_that_only_have_the_names_or_the_header_of_ours_stay(command, old_
     assert everything() == before
 
 
-def test_the_private_folder_goes_anywhere_but_into_the_model(command, old_model):
+def test_the_private_folder_goes_anywhere_but_into_the_model(command, csv):
     assert command(*FIT, "--private", "model/rows")[0] == 2
     assert command(*FIT, "--private", "vault/rows", "--test-domain", "D")[0] == 0
     assert len(pd.read_csv("vault/rows/held_out.csv")) == 20

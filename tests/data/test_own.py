@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from causalrep.data.build import read_recipe
+from causalrep.data.sources import read_recipe
 
 
 def test_rows_held_out_for_evaluation_are_in_no_run_that_leaves_a_domain_out(clinics, tmp_path):

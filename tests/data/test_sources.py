@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 
 from causalrep.core.errors import ConfigError, DataError
-from causalrep.data.build import read_recipe
 from causalrep.data.downloads import fetch
+from causalrep.data.sources import read_recipe
 from causalrep.data.sources.coloured import (
     CleanColoredMNIST,
     ColoredDigits,

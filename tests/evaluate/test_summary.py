@@ -3,7 +3,7 @@ import pytest
 from scipy import stats
 
 from causalrep.core.errors import DivergedError
-from causalrep.core.scores import row_errors
+from causalrep.core.predictors import row_errors
 from causalrep.evaluate.held_out import Predicted
 from causalrep.evaluate.metrics import Candidate, domain_scores, select, select_by_oracle, summarise
 

@@ -11,7 +11,7 @@ import pytest
 import causalrep
 from causalrep import InvariantClassifier
 from causalrep.core.dataset import Dataset
-from causalrep.core.scores import row_errors
+from causalrep.core.predictors import row_errors
 from causalrep.core.stored import load_model, save_model
 from causalrep.core.training import PredictorSettings
 from causalrep.data.sources import linear_units

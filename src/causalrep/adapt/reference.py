@@ -17,7 +17,7 @@ from causalrep.adapt.shortcut import (
     measure_overlap,
 )
 from causalrep.core.dataset import Array
-from causalrep.core.moments import cells, group_means
+from causalrep.core.linear import cells, group_means
 from causalrep.core.shortcut import ShortcutKind
 
 Source = Literal["held-out sites", "validation rows", "assumption"]

@@ -10,7 +10,7 @@ from scipy.optimize import minimize
 from scipy.special import log_softmax, softmax
 
 from causalrep.core.dataset import Array
-from causalrep.core.scores import LEAST_PROBABILITY, as_logits
+from causalrep.core.predictors import LEAST_PROBABILITY, as_logits
 from causalrep.core.shortcut import Shortcut
 
 MOST_ROWS = 20_000

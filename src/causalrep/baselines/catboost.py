@@ -12,9 +12,8 @@ from causalrep.core.dataset import Array, Dataset
 from causalrep.core.errors import ConfigError
 from causalrep.core.files import read_json, write_json
 from causalrep.core.names import FEWEST_SHARING
-from causalrep.core.predictors import ArrayModel
+from causalrep.core.predictors import ArrayModel, as_logits
 from causalrep.core.results import Fitted, validation_error
-from causalrep.core.scores import as_logits
 from causalrep.core.suits import VECTORS
 from causalrep.core.training import PredictorSettings
 

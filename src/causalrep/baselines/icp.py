@@ -13,7 +13,7 @@ from scipy import stats
 from causalrep.core.config import Fraction, Settings
 from causalrep.core.dataset import Array, Dataset
 from causalrep.core.errors import DataError
-from causalrep.core.moments import centre_and_spread
+from causalrep.core.linear import centre_and_spread
 from causalrep.core.predictors import fit_constant
 from causalrep.core.results import Fitted
 from causalrep.core.suits import Suits

@@ -9,7 +9,7 @@ from sklearn.linear_model import LogisticRegression, Ridge
 from causalrep.core.config import Settings
 from causalrep.core.dataset import Dataset
 from causalrep.core.folds import refitted
-from causalrep.core.moments import centre_and_spread
+from causalrep.core.linear import centre_and_spread
 from causalrep.core.predictors import ArrayModel, SelectedColumns, fit_constant
 from causalrep.core.results import Fitted, validation_error
 from causalrep.core.shortcut import LinearMap

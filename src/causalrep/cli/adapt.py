@@ -8,8 +8,8 @@ from causalrep.cli.evaluate import Columns, follow_up_in, truth_in_table
 from causalrep.cli.predict import predict_rows
 from causalrep.cli.terminal import say, warn
 from causalrep.core.errors import ConfigError, DataError
+from causalrep.core.files import check_folder, output_folder
 from causalrep.core.names import first_few, match_names
-from causalrep.core.outputs import check_folder, output_folder
 from causalrep.data.embeddings import is_embeddings, read_column
 from causalrep.data.tables.labels import labels
 from causalrep.data.targets import cluster_names

@@ -11,8 +11,8 @@ from causalrep.cli.predict import file_options, predict_rows
 from causalrep.cli.terminal import say, warn
 from causalrep.core.dataset import Array
 from causalrep.core.errors import ConfigError, DataError
+from causalrep.core.files import check_folder
 from causalrep.core.names import find_name, first_few, match_names
-from causalrep.core.outputs import check_folder
 from causalrep.data.embeddings import is_embeddings, read_column, read_inputs
 from causalrep.data.follow_up import Horizon, outcomes, read_follow_up
 from causalrep.data.images.files import list_folder, site_of

@@ -9,8 +9,7 @@ from causalrep.cli.request import Request, list_images, read_rows, read_subgroup
 from causalrep.cli.terminal import say, show_overview, warn
 from causalrep.core.config import parse
 from causalrep.core.errors import DataError
-from causalrep.core.files import write_json
-from causalrep.core.outputs import check_folder, is_writable, output_folder
+from causalrep.core.files import check_folder, is_writable, output_folder, write_json
 from causalrep.data.images.files import Listing
 from causalrep.data.images.store import FeatureSettings
 from causalrep.data.overview import describe

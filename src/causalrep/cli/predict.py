@@ -14,9 +14,8 @@ from causalrep.cli.terminal import say, warn
 from causalrep.core.config import parse
 from causalrep.core.dataset import Array
 from causalrep.core.errors import DataError
-from causalrep.core.files import sheet_bytes
+from causalrep.core.files import check_file, sheet_bytes, write_file
 from causalrep.core.names import find_name, match_names, spreadsheet_text
-from causalrep.core.outputs import check_file, write_file
 from causalrep.data.embeddings import is_embeddings, read_inputs
 from causalrep.data.images.decoding import Scales, complete_scales, decode, scale_warnings
 from causalrep.data.images.files import ImageFile, find_files

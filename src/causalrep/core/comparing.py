@@ -9,8 +9,7 @@ import numpy as np
 from scipy.stats import chi2
 
 from causalrep.core.dataset import Array, Dataset
-from causalrep.core.linear import Components, principal_components
-from causalrep.core.moments import in_largest
+from causalrep.core.linear import Components, in_largest, principal_components
 
 # These bound the work. They decide nothing, but for how many rows are read.
 MOST_CELLS = 8_000_000

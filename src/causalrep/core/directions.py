@@ -6,7 +6,7 @@ from typing import Any, Self
 import numpy as np
 
 from causalrep.core.dataset import Array
-from causalrep.core.moments import centre_and_spread
+from causalrep.core.linear import centre_and_spread
 from causalrep.core.predictors import ArrayModel
 from causalrep.core.shortcut import LinearMap
 

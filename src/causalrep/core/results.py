@@ -9,7 +9,7 @@ import numpy as np
 from causalrep.core.causes import Causes
 from causalrep.core.dataset import Array, Dataset
 from causalrep.core.latents import Latents
-from causalrep.core.scores import row_errors
+from causalrep.core.predictors import row_errors
 from causalrep.core.shortcut import Shortcut
 
 SITE_ERROR = "site_error"  # The note that holds the Brier score, or the MSE, at held-out sites.

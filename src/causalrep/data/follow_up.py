@@ -19,12 +19,11 @@ from sklearn.utils import check_consistent_length
 from causalrep.core.dataset import Array
 from causalrep.core.errors import ConfigError, DataError
 from causalrep.core.names import FEWEST_SHARING, find_name, key, match_names, quoted
-from causalrep.data.arguments import check_aligned
 from causalrep.data.benchmark import Sample
 from causalrep.data.tables.labels import boolean_key, label, labels
 from causalrep.data.tables.options import how_to_trust, is_trusted, trusting
 from causalrep.data.tables.schema import Schema
-from causalrep.data.targets import check_target_numbers
+from causalrep.data.targets import check_aligned, check_target_numbers
 from causalrep.data.task import Task
 
 FOLLOW_UP = np.dtype([("time", np.float64), ("event", bool), ("weight", np.float64)])

@@ -15,9 +15,8 @@ from causalrep.data.benchmark import Benchmark, Sample
 from causalrep.data.follow_up import censored_samples
 from causalrep.data.images.files import site_of
 from causalrep.data.overview import target_warnings
-from causalrep.data.repeats import unless_alone
 from causalrep.data.screening import Screened, check_table, check_target, screen_table
-from causalrep.data.splits import split_sides
+from causalrep.data.splits import split_sides, unless_alone
 from causalrep.data.tables.options import EVERY_COLUMN, trusting
 from causalrep.data.tables.schema import float32_offset
 from causalrep.data.targets import shortcut_states

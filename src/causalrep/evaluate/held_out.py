@@ -12,7 +12,7 @@ from scipy.special import log_softmax
 
 from causalrep.core.dataset import Array
 from causalrep.core.names import FEWEST_SHARING
-from causalrep.core.scores import row_errors
+from causalrep.core.predictors import row_errors
 from causalrep.core.stored import Stored
 
 LEAST_LOG_PROBABILITY = float(np.log(np.finfo(np.float64).eps))  # As in scikit-learn's log loss.

@@ -7,7 +7,7 @@ from sklearn.kernel_ridge import KernelRidge
 from sklearn.metrics import r2_score
 
 from causalrep.core.dataset import Array
-from causalrep.core.moments import standardise
+from causalrep.core.linear import standardise
 
 MOST_ROWS = 2000  # Kernel ridge is cubic in rows.
 # The (width, ridge penalty) pairs that `r2` chooses among.

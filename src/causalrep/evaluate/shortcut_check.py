@@ -19,7 +19,7 @@ from scipy import stats
 from scipy.special import softmax
 
 from causalrep.core.dataset import UNKNOWN_STATE, Array, Dataset
-from causalrep.core.moments import cells, off_means, standardise
+from causalrep.core.linear import cells, off_means, standardise
 from causalrep.core.shortcut import Shortcut
 
 # The notes of a run that removed a shortcut.

@@ -11,8 +11,8 @@ from causalrep.core.config import Probability
 from causalrep.core.dataset import Dataset
 from causalrep.core.errors import ConfigError
 from causalrep.core.folds import refitted, throwaway
+from causalrep.core.predictors import row_errors
 from causalrep.core.results import Fitted, Identified
-from causalrep.core.scores import row_errors
 from causalrep.core.shortcut import Shortcut
 from causalrep.core.training import PredictorSettings
 from causalrep.fit import balanced, blend, blind, boosting

@@ -14,8 +14,7 @@ from causalrep.core.balancing import Balance, BalanceSettings, balance
 from causalrep.core.causes import Causes
 from causalrep.core.dataset import Array, Dataset, has_large_images
 from causalrep.core.errors import ConfigError
-from causalrep.core.linear import softmax_rows
-from causalrep.core.moments import off_means
+from causalrep.core.linear import off_means, softmax_rows
 from causalrep.core.plugins import SharedOptions
 from causalrep.core.results import Fitted, Identified
 from causalrep.core.shortcut import Shortcut

@@ -10,9 +10,8 @@ from causalrep.core.dataset import Array, Dataset
 from causalrep.core.directions import Remainder
 from causalrep.core.errors import ConfigError
 from causalrep.core.folds import site_folds
-from causalrep.core.predictors import Chain
+from causalrep.core.predictors import Chain, row_briers
 from causalrep.core.results import SITE_ERROR, Fitted, Identified, validation_error
-from causalrep.core.scores import row_briers
 from causalrep.core.shortcut import Shortcut
 from causalrep.core.suits import VECTORS
 from causalrep.core.training import PredictorSettings

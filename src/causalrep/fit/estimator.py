@@ -23,9 +23,8 @@ from causalrep.core.dataset import Array, Dataset
 from causalrep.core.errors import ConfigError
 from causalrep.core.folds import refitted
 from causalrep.core.plugins import import_object
-from causalrep.core.predictors import ArrayModel, Chain
+from causalrep.core.predictors import ArrayModel, Chain, as_logits
 from causalrep.core.results import Fitted, validated
-from causalrep.core.scores import as_logits
 from causalrep.core.stored import Stored
 from causalrep.core.suits import Target
 from causalrep.fit.packing import holds_rows, pack, unpack

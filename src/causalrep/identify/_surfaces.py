@@ -5,7 +5,7 @@ from sklearn.neighbors import NearestNeighbors
 
 from causalrep.core.config import Count, NonNegative, Settings
 from causalrep.core.dataset import Array, Dataset
-from causalrep.core.moments import standardise
+from causalrep.core.linear import standardise
 from causalrep.core.training import TrainSettings
 
 NEIGHBOURS_PER_LATENT = 5

@@ -11,7 +11,7 @@ from causalrep.core.config import Count, Settings
 from causalrep.core.dataset import Dataset
 from causalrep.core.errors import DataError
 from causalrep.core.latents import Latents
-from causalrep.core.moments import standardise
+from causalrep.core.linear import standardise
 from causalrep.core.plugins import SharedOptions
 from causalrep.core.results import Identified
 from causalrep.core.suits import ANY_TARGET, Suits

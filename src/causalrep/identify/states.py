@@ -22,8 +22,7 @@ from causalrep.core.comparing import ChiSquared, Compared, residuals, whitening
 from causalrep.core.config import Count, Probability, Settings, Whole
 from causalrep.core.dataset import Array, Dataset, has_large_images
 from causalrep.core.latents import Latents
-from causalrep.core.linear import Components, softmax_rows
-from causalrep.core.moments import cells, interaction
+from causalrep.core.linear import Components, cells, interaction, softmax_rows
 from causalrep.core.names import FEWEST_SHARING
 from causalrep.core.plugins import SharedOptions
 from causalrep.core.results import Identified

@@ -23,7 +23,7 @@ from torch.nn import functional
 from causalrep.core.dataset import Array, Dataset
 from causalrep.core.errors import DataError
 from causalrep.core.latents import Latents
-from causalrep.core.moments import centre_and_spread
+from causalrep.core.linear import centre_and_spread
 from causalrep.core.plugins import SharedOptions
 from causalrep.core.results import History, Identified
 from causalrep.core.suits import ANY_TARGET, Suits

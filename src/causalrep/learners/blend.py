@@ -20,13 +20,18 @@ from scipy.special import softmax
 from causalrep.core.dataset import Array, Dataset
 from causalrep.core.folds import Fold, site_folds
 from causalrep.core.names import FEWEST_SHARING
-from causalrep.core.predictors import Chain, SelectedColumns, fit_constant
+from causalrep.core.predictors import Chain, SelectedColumns, as_logits, fit_constant, row_briers
 from causalrep.core.results import SITE_ERROR, Fitted, validation_error
-from causalrep.core.scores import as_logits, row_briers
 from causalrep.core.stored import Stored
-from causalrep.learners.inputs import Inputs, RBFFeatures, Standardised, Table, WithComponents
+from causalrep.learners.inputs import (
+    Inputs,
+    RBFFeatures,
+    Standardised,
+    Table,
+    WithComponents,
+    fit_with_scores,
+)
 from causalrep.learners.linear import Whitened, affordable, choose_penalty, whitened
-from causalrep.learners.text import fit_with_scores
 from causalrep.learners.trees import NEVER_MISSING, Grown, TreeRows, grow, inputs_of
 
 BLOCK_CELLS = 2_000_000

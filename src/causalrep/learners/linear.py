@@ -15,8 +15,7 @@ from scipy.special import log_softmax
 from causalrep.core.dataset import Array, Dataset
 from causalrep.core.folds import Fold, site_folds
 from causalrep.core.linear import logistic_regression, principal_components
-from causalrep.core.predictors import ArrayModel
-from causalrep.core.scores import row_briers
+from causalrep.core.predictors import ArrayModel, row_briers
 from causalrep.core.shortcut import LinearMap
 
 # On standardised columns, strongest first. The weakest can follow a faint difference of columns.

@@ -17,9 +17,8 @@ from scipy.special import expit
 
 from causalrep.core.dataset import FEWEST_MEASURED_VALUES, Array, Dataset
 from causalrep.core.folds import site_folds
-from causalrep.core.linear import principal_components
-from causalrep.core.moments import centre_and_spread
-from causalrep.core.scores import as_logits
+from causalrep.core.linear import centre_and_spread, principal_components
+from causalrep.core.predictors import as_logits
 from causalrep.core.sharing import shared_quantile
 from causalrep.core.shortcut import LinearMap
 from causalrep.learners.inputs import ArrayFields

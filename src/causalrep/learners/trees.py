@@ -14,9 +14,8 @@ import numpy as np
 from causalrep.core.dataset import MISSING, Array, Dataset
 from causalrep.core.folds import refitted, site_folds
 from causalrep.core.names import FEWEST_SHARING
-from causalrep.core.predictors import ArrayModel, fit_constant
+from causalrep.core.predictors import ArrayModel, fit_constant, row_briers, row_errors, row_losses
 from causalrep.core.results import Fitted
-from causalrep.core.scores import row_briers, row_errors, row_losses
 
 WALKS_AT_ONCE = 30_000  # Pairs of a row and a tree. So few stay in the processor's cache.
 NEVER_MISSING = -1

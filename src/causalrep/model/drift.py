@@ -12,7 +12,7 @@ from collections.abc import Mapping
 import numpy as np
 
 from causalrep.core.dataset import Array, Dataset
-from causalrep.core.moments import standardise
+from causalrep.core.linear import standardise
 from causalrep.core.names import FEWEST_SHARING, key
 from causalrep.core.sharing import is_among, outer_range
 from causalrep.core.stored import Stored

@@ -6,8 +6,7 @@ from pydantic import ValidationError
 
 from causalrep.core.causes import Causes
 from causalrep.core.errors import DataError
-from causalrep.core.files import read_json, recover, write_json
-from causalrep.core.outputs import output_folder
+from causalrep.core.files import output_folder, read_json, recover, write_json
 from causalrep.core.stored import CARD, CAUSES, load_model, save_model
 from causalrep.model.card import FORMAT_VERSION, Card
 from causalrep.model.equation import write_equation

@@ -16,9 +16,9 @@ from causalrep.core.errors import ConfigError
 from causalrep.core.files import atomic, sha256, write_json, write_text
 from causalrep.core.suits import Target, Traits
 from causalrep.core.training import PredictorSettings
-from causalrep.data.build import Recipe, SplitSettings, read_recipe
 from causalrep.data.downloads import DOWNLOADS, PHOTO_DOWNLOADS
 from causalrep.data.images.store import FeatureSettings
+from causalrep.data.sources import Recipe, SplitSettings, read_recipe
 from causalrep.evaluate.metrics import EvaluateSettings
 from causalrep.fit.estimator import EstimatorSettings, check_estimator, check_storable
 from causalrep.methods import PHASES, find_baseline, find_method, is_identifier, phase_plugins

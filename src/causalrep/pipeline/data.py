@@ -8,7 +8,7 @@ from pathlib import Path
 from causalrep.core.errors import DataError
 from causalrep.core.files import atomic, write_json
 from causalrep.core.names import printable
-from causalrep.data.build import Recipe, read_recipe
+from causalrep.data.sources import Recipe, read_recipe
 from causalrep.data.storage import folder_without, write_benchmark
 from causalrep.pipeline.study import Draw, Study
 from causalrep.workflow.workers import map_runs

@@ -17,8 +17,8 @@ from causalrep.core.dataset import Dataset
 from causalrep.core.errors import CausalrepError
 from causalrep.core.files import read_arrays, read_json, write_arrays, write_json
 from causalrep.core.latents import Latents
+from causalrep.core.predictors import row_errors
 from causalrep.core.results import Fitted, HeldOutputs, History, Identified, Outcome
-from causalrep.core.scores import row_errors
 from causalrep.core.stored import load_model, save_model
 from causalrep.data.storage import load_left_out, load_training
 from causalrep.methods import identifier_of

@@ -9,8 +9,14 @@ import pandas as pd
 from causalrep.core.dataset import Array
 from causalrep.core.names import FEWEST_SHARING
 from causalrep.core.sharing import shared_quantile
-from causalrep.data.bands import MISSING, MOST_GRADES, is_ordered, levels, without_small_cells
 from causalrep.data.screening import screen_table
+from causalrep.data.tables.labels import (
+    MISSING,
+    MOST_GRADES,
+    is_ordered,
+    levels,
+    without_small_cells,
+)
 from causalrep.data.tables.options import TextOptions
 from causalrep.data.task import Task
 from causalrep.report.parts import NO_FIGURE, Table

@@ -7,9 +7,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from causalrep.core.files import sheet_bytes, write_json, write_text
+from causalrep.core.files import output_folder, sheet_bytes, write_json, write_text
 from causalrep.core.names import spreadsheet_text
-from causalrep.core.outputs import output_folder
 from causalrep.evaluate.held_out import HeldOut
 from causalrep.evaluate.metrics import RULES, domain_scores, summarise
 from causalrep.evaluate.performance import Figure, Performance

@@ -6,7 +6,7 @@ import numpy as np
 from torch import Tensor, nn
 
 from causalrep.core.dataset import Array, Dataset
-from causalrep.core.moments import centre_and_spread
+from causalrep.core.linear import centre_and_spread
 from causalrep.core.results import Fitted
 from causalrep.core.training import PredictorSettings
 from causalrep.nn.predictor import Affine, Network

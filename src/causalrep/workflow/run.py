@@ -12,7 +12,7 @@ from causalrep.core.config import parse
 from causalrep.core.dataset import Array, Dataset
 from causalrep.core.errors import ConfigError, DataError
 from causalrep.core.folds import is_throwaway
-from causalrep.core.moments import standardise
+from causalrep.core.linear import standardise
 from causalrep.core.plugins import Plugin
 from causalrep.core.predictors import SelectedColumns
 from causalrep.core.results import Fitted, Identified, Outcome, validated

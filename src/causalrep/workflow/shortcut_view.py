@@ -28,7 +28,7 @@ from causalrep.core.dataset import (
     has_large_images,
 )
 from causalrep.core.errors import CausalrepError
-from causalrep.core.moments import group_means, standardise
+from causalrep.core.linear import group_means, standardise
 from causalrep.core.shortcut import Shortcut, ShortcutKind
 from causalrep.core.words import shared_words, z_scores
 from causalrep.data.images.decoding import decode

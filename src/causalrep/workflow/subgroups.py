@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from causalrep.core.dataset import Array
-from causalrep.data.bands import levels, without_small_cells
+from causalrep.data.tables.labels import levels, without_small_cells
 from causalrep.data.tables.profiles import find_strays
 from causalrep.evaluate.held_out import HeldOut
 from causalrep.evaluate.performance import Performance

@@ -28,7 +28,7 @@ from causalrep.data.images.decoding import (
     scale_warnings,
 )
 from causalrep.data.images.files import Labels
-from causalrep.data.repeats import with_copies
+from causalrep.data.splits import with_copies
 from causalrep.data.tables.options import TableOptions
 from causalrep.data.task import Task
 

@@ -14,11 +14,10 @@ import pyarrow as pa
 from causalrep.core.dataset import Array
 from causalrep.core.errors import ConfigError, DataError
 from causalrep.core.names import find_name, match_names
-from causalrep.data.bands import periods
 from causalrep.data.tables.cells import Cells, Text
 from causalrep.data.tables.columns import ColumnType, Typed, type_columns
 from causalrep.data.tables.files import read_files, unpacked_name
-from causalrep.data.tables.labels import labels
+from causalrep.data.tables.labels import labels, periods
 from causalrep.data.tables.options import EVERY_COLUMN, FileOptions, TableOptions, is_trusted
 from causalrep.data.tables.profiles import Tails
 from causalrep.data.tables.schema import Schema

@@ -31,8 +31,13 @@ from causalrep.core.comparing import (
     whitening,
 )
 from causalrep.core.dataset import Array
-from causalrep.core.linear import logistic_regression, principal_components, softmax_rows
-from causalrep.core.moments import off_means, standardise
+from causalrep.core.linear import (
+    logistic_regression,
+    off_means,
+    principal_components,
+    softmax_rows,
+    standardise,
+)
 
 # These bound the work.
 MOST_INPUTS = 128

@@ -9,7 +9,7 @@ from causalrep.core.causes import Evidence
 from causalrep.core.dataset import Array, Dataset
 from causalrep.core.errors import DataError
 from causalrep.core.latents import Latents
-from causalrep.core.moments import standardise
+from causalrep.core.linear import standardise
 from causalrep.discover.settings import MIN_ROWS
 from causalrep.discover.stats.independence import Result, independence
 
