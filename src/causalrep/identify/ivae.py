@@ -49,6 +49,9 @@ class IVAESettings(Settings):
         The hidden layers of the encoder and the decoder. With none, they are linear.
     prior_hidden
         The hidden layers of the prior's log variance, or None for those of `hidden`.
+    prior_mean
+        Whether the prior's mean depends on u too. The paper prints a mean of zero, though its
+        theory allows any. At zero, no latent can be independent of the others and follow y.
     decoder_variance
         The variance of x around the decoder's output.
     standardise
@@ -63,6 +66,7 @@ class IVAESettings(Settings):
     latents: Count = 2
     hidden: list[Count] = Field(default=[6])
     prior_hidden: list[Count] | None = None
+    prior_mean: bool = False
     decoder_variance: Positive = 0.01
     standardise: bool = False
     estimate: Literal["mean", "sample"] = "mean"
@@ -98,6 +102,7 @@ def fit_ivae(
             len(data.domains) if conditional else 0,
             settings.decoder_variance,
             settings.prior_hidden,
+            settings.prior_mean,
         )
         if settings.standardise or data.is_image:  # An image's decoder ends in a sigmoid.
             model.scale.fit(data.x[~data.validation])
@@ -159,6 +164,8 @@ class IVAE(Storable, name="ivae"):
         The variance of x around the decoder's output.
     prior_hidden : list of int, optional
         The hidden layers of log λ, if not `hidden`.
+    prior_mean : bool, default=False
+        Whether a like network gives the prior a mean, in place of 0.
     """
 
     def __init__(
@@ -170,6 +177,7 @@ class IVAE(Storable, name="ivae"):
         domains: int,
         variance: float,
         prior_hidden: list[int] | None = None,
+        prior_mean: bool = False,
     ) -> None:
         super().__init__()
         self.classes = classes
@@ -182,6 +190,7 @@ class IVAE(Storable, name="ivae"):
         if prior_hidden is None:
             prior_hidden = hidden
         self.log_variance = mlp([u_size, *prior_hidden, latents]) if domains else None
+        self.mean = mlp([u_size, *prior_hidden, latents]) if domains and prior_mean else None
         self.x_features: nn.Module = nn.Identity()
         self.u_features: nn.Module = nn.Identity()
         if is_image:
@@ -211,7 +220,8 @@ class IVAE(Storable, name="ivae"):
     def prior(self, u: Tensor) -> Normal:
         """Return p(z | u)."""
         zero = u.new_zeros(())
-        return _normal(zero, zero if self.log_variance is None else self.log_variance(u))
+        mean = zero if self.mean is None else self.mean(u)
+        return _normal(mean, zero if self.log_variance is None else self.log_variance(u))
 
     def encode(self, x: Tensor, y: Tensor, domain: Tensor) -> Tensor:
         """Return the posterior's mean."""
