@@ -18,9 +18,16 @@ from scipy.optimize import nnls
 from scipy.special import softmax
 
 from causalrep.core.dataset import Array, Dataset
-from causalrep.core.folds import Fold, site_folds
+from causalrep.core.folds import Fold, is_throwaway, site_folds
 from causalrep.core.names import FEWEST_SHARING
-from causalrep.core.predictors import Chain, SelectedColumns, as_logits, fit_constant, row_briers
+from causalrep.core.predictors import (
+    Chain,
+    SelectedColumns,
+    as_logits,
+    fit_constant,
+    row_briers,
+    row_errors,
+)
 from causalrep.core.results import SITE_ERROR, Fitted, validation_error
 from causalrep.core.stored import Stored
 from causalrep.learners.inputs import (
@@ -246,18 +253,21 @@ def fit_blend(data: Dataset, names: Sequence[str], seed: int) -> Fitted:
 
     blended = sum(weight * expected(tuned[name].held_out) for name, weight in weights.items())
     held_out = as_outputs(np.asarray(blended))
-    before_validation = fit_on(sample.take(~sample.data.validation))
-    checked = data.take(np.flatnonzero(data.validation)[:CHOOSING_ROWS])
-    return Fitted(
+    fitted = Fitted(
         fit_on(table),
         notes={
             "learners": ", ".join(f"{name} {weight:.0%}" for name, weight in weights.items()),
             SITE_ERROR: tuning.error(held_out),
         },
-        validation_error=validation_error(Fitted(before_validation), checked),
-        before_validation=before_validation,
+        validation_error=float(row_errors(held_out, sample.data.y).mean()),
         held_out=folds.held_out(sampled, held_out),
     )
+    if is_throwaway():
+        return fitted
+    before = fit_on(sample.take(~sample.data.validation))
+    checked = data.take(np.flatnonzero(data.validation)[:CHOOSING_ROWS])
+    error = validation_error(Fitted(before), checked)
+    return replace(fitted, validation_error=error, before_validation=before)
 
 
 def _tuning(layout: Inputs, table: Table, folds: list[Fold], seed: int) -> Tuning:

@@ -4,7 +4,7 @@ The loss is the mean squared error or cross-entropy, plus λ‖w‖² on standar
 minimised on whitened columns, where each λ of the path takes a few steps from the one before.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple, Self
 
@@ -59,31 +59,36 @@ class Whitened:
         columns = (x - self.centre) @ self.axes
         return np.column_stack([columns, np.ones(len(x))]).astype(np.float32)
 
-    def solve(self, design: Array, rows: Dataset, penalty: float, start: Array | None) -> Array:
-        """Return the coefficients of `design`, whose targets are those of `rows`."""
+    def path(
+        self, design: Array, rows: Dataset, penalties: Iterable[float], start: Array | None = None
+    ) -> Iterator[Array]:
+        """Yield the coefficients of `design` for each penalty. The targets are those of `rows`."""
         weights = np.ones(len(rows)) if rows.weights is None else rows.weights
-        penalties = np.append(penalty / self.variances, INTERCEPT_PENALTY)
         if not rows.classes:
             weighted = design.T * (weights / weights.sum())
-            penalties[-1] = 0
-            return np.linalg.solve(
-                weighted @ design + np.diag(penalties), weighted @ rows.y[:, None]
+            gram = weighted @ design
+            moments = weighted @ rows.y[:, None]
+            for penalty in penalties:
+                ridge = np.diag(np.append(penalty / self.variances, 0))
+                yield np.linalg.solve(gram + ridge, moments)
+            return
+        for penalty in penalties:
+            by_column = np.append(penalty / self.variances, INTERCEPT_PENALTY)
+            # On this scale the penalty bends no direction more than the loss, so steps are few.
+            scale = 1 / np.sqrt(1 + 5 * by_column[:, None])
+            start = scale * logistic_regression(
+                design * scale.T.astype(np.float32),
+                np.eye(rows.outputs)[rows.y],
+                weights,
+                by_column * scale[:, 0] ** 2,
+                None if start is None else start / scale,
+                STEPS,
             )
-        # On this scale the penalty bends no direction more than the loss does, so steps are few.
-        scale = 1 / np.sqrt(1 + 5 * penalties[:, None])
-        found = logistic_regression(
-            design * scale.T.astype(np.float32),
-            np.eye(rows.outputs)[rows.y],
-            weights,
-            penalties * scale[:, 0] ** 2,
-            None if start is None else start / scale,
-            STEPS,
-        )
-        return found * scale
+            yield start
 
     def fit(self, x: Array, rows: Dataset, penalty: float, start: Array | None) -> LinearMap:
         """Return the model of these inputs, whose targets are those of `rows`."""
-        coefficients = self.solve(self.design(x), rows, penalty, start)
+        coefficients = next(self.path(self.design(x), rows, [penalty], start))
         weights = self.axes @ coefficients[:-1]
         return LinearMap.of(weights, coefficients[-1] - self.centre @ weights)
 
@@ -102,16 +107,14 @@ def choose_penalty(data: Dataset, folds: Sequence[Fold], space: Whitened) -> Cho
     """Return the penalty with which ridge or logistic regression does best on the folds."""
     design = space.design(data.x)
     targets = data.without_x()
-    parts = [(design[train], targets.take(train)) for train, _ in folds]
-    starts: list[Array | None] = [None] * len(folds)
+    paths = [space.path(design[train], targets.take(train), PENALTIES) for train, _ in folds]
     choices = []
     errors = []
-    for penalty in PENALTIES.tolist():
+    for penalty, *found in zip(PENALTIES.tolist(), *paths, strict=True):
         held_out = np.zeros((len(data), data.outputs))
-        for number, (part, (_, test)) in enumerate(zip(parts, folds, strict=True)):
-            starts[number] = found = space.solve(*part, penalty, starts[number])
-            held_out[test] = design[test] @ found
-        choices.append(Choice(penalty, held_out, starts[0] if folds else None))
+        for coefficients, (_, test) in zip(found, folds, strict=True):
+            held_out[test] = design[test] @ coefficients
+        choices.append(Choice(penalty, held_out, found[0] if folds else None))
         errors.append(np.average(row_briers(held_out, data.y), weights=data.weights))
         has_turned = min(errors[-PATIENCE:]) > CLEARLY_WORSE * min(errors)
         if has_turned or penalty < NO_EFFECT * space.variances.min(initial=np.inf):

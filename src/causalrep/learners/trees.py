@@ -4,6 +4,7 @@ LightGBM's own model file holds each column's least and greatest value, and bran
 a few training rows. So its trees are read into arrays and pruned, and the arrays are the model.
 """
 
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -131,29 +132,38 @@ class Nodes(NamedTuple):
 
 
 def read_trees(text: str) -> Nodes:
-    """Number the splits and the leaves of every tree in one sequence."""
-    links = [np.zeros((1, 4), np.int64)]
-    thresholds = [np.zeros(1)]
-    values = [np.zeros(1)]
-    rows = [np.zeros(1, int)]
-    roots = []
-    count = 1
-    for block in text.partition("end of trees")[0].split("\nTree=")[1:]:
-        fields = dict(line.split("=", 1) for line in block.splitlines() if "=" in line)
-        threshold = np.array(fields["threshold"].split(), float)
-        leaves = np.array(fields["leaf_value"].split(), float)
-        links.append(_links(fields, threshold, count))
-        thresholds.append(np.append(threshold, np.zeros(len(leaves))))
-        values.append(np.append(np.zeros(len(threshold)), leaves))
-        rows.append(np.array(f"{fields['internal_count']} {fields['leaf_count']}".split(), int))
-        roots.append(count)
-        count += len(threshold) + len(leaves)
-    joined = np.concatenate(links)
-    depth = _depth(joined, np.array(roots))
-    nodes = Nodes(
-        joined, np.concatenate(thresholds), np.concatenate(values), np.array(roots), depth
+    """Number the nodes of LightGBM's model file: node 0, all trees' splits, and their leaves."""
+
+    def field(name: str, kind: type = np.int64) -> Array:
+        lines = re.findall(f"\n{name}=(.*)", text)
+        return np.array(" ".join(lines).split(), kind)
+
+    leaves = field("num_leaves")
+    splits = leaves - 1
+    first_split = 1 + np.cumsum(splits) - splits
+    first_leaf = 1 + splits.sum() + np.cumsum(leaves) - leaves
+    tree = np.repeat(np.arange(len(leaves)), splits)
+    # The file numbers each tree's splits from 0, and writes its leaf i as -1 - i.
+    left, right = (
+        np.where(child < 0, first_leaf[tree] - 1 - child, first_split[tree] + child)
+        for child in (field("left_child"), field("right_child"))
     )
-    _prune(nodes, np.concatenate(rows))
+    threshold = field("threshold", float)
+    decision = field("decision_type")
+    # A split that never saw a missing value reads one as 0.
+    goes_left = np.where(decision & SAW_MISSING, decision & MISSING_GOES_LEFT, threshold >= 0)
+
+    count = 1 + splits.sum() + leaves.sum()
+    at_splits = slice(1, first_leaf[0])
+    links = np.outer(np.arange(count), [0, 1, 1, 1])
+    if_missing = np.where(goes_left, left, right)
+    links[at_splits] = np.column_stack([field("split_feature"), left, right, if_missing])
+    thresholds = np.zeros(count)
+    thresholds[at_splits] = threshold
+    values = np.append(np.zeros(first_leaf[0]), field("leaf_value", float))
+    roots = np.where(splits > 0, first_split, first_leaf)
+    nodes = Nodes(links, thresholds, values, roots, _depth(links, roots))
+    _prune(nodes, np.concatenate([[0], field("internal_count"), field("leaf_count")]))
     return nodes
 
 
@@ -171,21 +181,6 @@ def _prune(nodes: Nodes, rows: Array) -> None:
     is_few = rows < FEWEST_SHARING
     is_few[nodes.roots] = False  # A tree that never split holds the mean of all rows.
     nodes.values[is_few] = 0
-
-
-def _links(fields: dict[str, str], threshold: Array, root: int) -> Array:
-    """Return the feature and the children of one tree's splits, and then of its leaves."""
-    names = ("split_feature", "decision_type", "left_child", "right_child")
-    feature, decision, left, right = np.array([fields[name].split() for name in names], np.int64)
-    first_leaf = root + len(threshold)
-    # The file writes leaf i as -1 - i.
-    left = np.where(left < 0, first_leaf - 1 - left, root + left)
-    right = np.where(right < 0, first_leaf - 1 - right, root + right)
-    # A split that never saw a missing value reads one as 0.
-    goes_left = np.where(decision & SAW_MISSING, decision & MISSING_GOES_LEFT, threshold >= 0)
-    splits = np.column_stack([feature, left, right, np.where(goes_left, left, right)])
-    leaf = first_leaf + np.arange(len(threshold) + 1)
-    return np.vstack([splits, np.column_stack([np.zeros_like(leaf), leaf, leaf, leaf])])
 
 
 def _depth(links: Array, roots: Array) -> int:
