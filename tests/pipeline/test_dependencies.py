@@ -183,7 +183,7 @@ def test_a_method_that_changes_to_a_plug_in_that_its_study_already_uses_is_stale
 
 
 def test_methods_that_share_an_identifier_train_it_once(tiny_params, run_stages):
-    params = tiny_params(a={"methods": ["icrl", "unmixing+paper+guarded"]})
+    params = tiny_params(a={"methods": ["icrl", "icrl+paper+guarded"]})
     run_stages(params, ["data", "identify"])
     assert len(list(Path("data/latents/a").glob("*/*/*/latents.npz"))) == 4
     assert len(list(Path("data/.kept").glob("*/*/latents.npz"))) == 2

@@ -4,6 +4,8 @@
 Outside the training range a nonlinear Φ is guarded, and a linear one is shrunk by its estimation
 error: an estimated cause holds a trace of each dropped latent, which a new domain may spread
 without limit.
+
+On images Φ is the conditional VAE's own encoder, which reads x alone and so solves Eq. 9 exactly.
 """
 
 from dataclasses import replace
@@ -24,6 +26,7 @@ from causalrep.core.shortcut import LinearMap, Shortcut
 from causalrep.core.stored import Stored
 from causalrep.core.structures import CONFOUNDED_EFFECT, SHIFTING_EFFECT
 from causalrep.core.training import NetworkSettings, PredictorSettings
+from causalrep.nn.conditional_vae import ConditionalVAE
 from causalrep.nn.predictor import Affine, Autoencoder, Invariant, Outputs, guard, reads_x_alone
 from causalrep.nn.rows import clearly_lower, prediction_loss, tensor
 from causalrep.nn.storable import Storable
@@ -52,8 +55,8 @@ def fit(
     seed: int,
 ) -> Fitted:
     """Predict y through the latents that discovery kept."""
-    fitted = fit_guarded(data, identified.latents, causes.kept, options, predictor, seed)
-    shortcut = _shifting_effects(data, identified.latents, causes, predictor, seed)
+    fitted = fit_guarded(data, identified, causes.kept, options, predictor, seed)
+    shortcut = _shifting_effects(data, identified, causes, predictor, seed)
     autoencoder = autoencoder_of(data, identified, predictor, seed)
     return replace(fitted, shortcut=shortcut, autoencoder=autoencoder)
 
@@ -69,7 +72,7 @@ def non_cause(
     """The control of the paper's Appendix G.2: predict y through the dropped latents."""
     latents = identified.latents
     dropped = sorted(set(range(latents.z.shape[1])) - {*causes.kept, *latents.collapsed})
-    fitted = fit_guarded(data, latents, dropped, options, predictor, seed)
+    fitted = fit_guarded(data, identified, dropped, options, predictor, seed)
     return replace(fitted, autoencoder=autoencoder_of(data, identified, predictor, seed))
 
 
@@ -91,7 +94,7 @@ def autoencoder_of(
 
 
 def _shifting_effects(
-    data: Dataset, latents: Latents, causes: Causes, predictor: PredictorSettings, seed: int
+    data: Dataset, identified: Identified, causes: Causes, predictor: PredictorSettings, seed: int
 ) -> Shortcut | None:
     """Return the dropped latents that y and the domain both move, as a function of x alone."""
     dropped = [
@@ -101,6 +104,10 @@ def _shifting_effects(
     ]
     if not dropped:
         return None
+    latents = identified.latents
+    model = identified.model
+    if isinstance(model, ConditionalVAE) and model.latents - 1 in dropped:
+        return Shortcut("states", model.reader)
     names = [f"latent {index}" for index in dropped]
     z = latents.z[:, dropped]
     if not latents.linear:
@@ -114,7 +121,7 @@ def _shifting_effects(
 
 def fit_guarded(
     data: Dataset,
-    latents: Latents,
+    identified: Identified,
     chosen: list[int],
     options: Options,
     predictor: PredictorSettings,
@@ -123,7 +130,11 @@ def fit_guarded(
     """Predict y through the `chosen` latents."""
     if not chosen:
         return Fitted(fit_constant(data), warnings=[NO_LATENT])
+    latents = identified.latents
     z = latents.z[:, chosen]
+    if isinstance(identified.model, ConditionalVAE):
+        head = _simplest_head(replace(data, x=z), predictor, seed)
+        return Fitted(Invariant(identified.model, head.model, chosen), head.history)
     if latents.linear:
         representation = Fitted(shrunk(fit_affine(data.x, z), data.x, latents, chosen))
     else:
