@@ -694,6 +694,7 @@ studies:
     data: {source: marked_digits}
     methods:
     - auto
+    - icrl
     baselines: {constant: {}, erm: {}, oracle@unmarked: {}}
     predictor:
       network: {hidden: [128], channels: [16, 32, 64], augment: true}
@@ -801,6 +802,7 @@ studies:
     methods:
     - auto
     - balanced
+    - icrl
     - icrl_paper
     baselines:
       constant: {}
@@ -864,6 +866,7 @@ studies:
     methods:
     - auto
     - balanced
+    - icrl
     - icrl_paper
     baselines:
       constant: {}

@@ -104,6 +104,10 @@ STABLE_IN_DOUBT = (
 NEEDED_FOR_INVARIANCE = (
     "it is one of several causes that shift: given them all, the target is the same in every domain"
 )
+IN_STABLE_BLOCK = (
+    "it is one of a block of latents that predict the target together, and given the target it is "
+    "the same in every domain"
+)
 SPOILS_INVARIANCE = (
     "other latents make the target the same in every domain, and adding this one undoes that"
 )
@@ -119,7 +123,7 @@ def paper(latents: Latents, data: Dataset, options: Options, seed: int) -> Cause
 
 def effects(latents: Latents, data: Dataset, options: Options, seed: int) -> Causes:
     """Keep the parents of y, and the stable latents whose direction is in doubt."""
-    return _judge(_by_effects, latents, data, options, seed)
+    return _judge(partial(_by_effects, block=latents.content), latents, data, options, seed)
 
 
 def content(latents: Latents, data: Dataset, options: Options, seed: int) -> Causes:
@@ -162,11 +166,12 @@ def _paper_verdict(sample: Sample, latent: int, alpha: float) -> Verdict:
     return _verdict(latent, choice, tests, kept=choice.structure in KEPT_STRUCTURES)
 
 
-def _by_effects(sample: Sample, settings: DiscoverSettings) -> Causes:
+def _by_effects(sample: Sample, settings: DiscoverSettings, block: int) -> Causes:
     """Judge each latent by the best fit to all six tests, and then test the kept ones together."""
     verdicts = [_effects_verdict(sample, latent, settings) for latent in sample.usable]
     verdicts = keep_leaked_into(verdicts, sample, settings)
     verdicts = keep_invariant_set(verdicts, sample, settings)
+    verdicts = keep_stable_block(verdicts, block)
     causes = Causes(verdicts=verdicts, rows=len(sample.y))
     if causes.kept:
         joint = weigh(sample.invariance(causes.kept), settings.alpha, settings.min_effect)
@@ -286,6 +291,24 @@ def _reconsidered(verdict: Verdict, needed: list[int], spoilers: list[int]) -> V
         why = SPOILS_INVARIANCE
         return _revised(verdict, CONFOUNDED_EFFECT, kept=False, why=why)
     return verdict
+
+
+def keep_stable_block(verdicts: list[Verdict], block: int) -> list[Verdict]:
+    """If any of the first `block` latents follows y, keep all of them that do not shift given y.
+
+    A block is identified only as a whole, so its axes are arbitrary. One of them can be unrelated
+    to y on its own, and still be needed to read the others.
+    """
+    members = [verdict for verdict in verdicts if verdict.latent < block]
+    stable = [verdict for verdict in members if not verdict.tests[SHIFT_TEST].dependent]
+    if not any(verdict.tests["z,y|domain"].dependent for verdict in stable):
+        return verdicts
+    return [
+        _revised(verdict, verdict.structure, kept=True, why=IN_STABLE_BLOCK)
+        if verdict in stable and not verdict.kept
+        else verdict
+        for verdict in verdicts
+    ]
 
 
 def _by_block(sample: Sample, settings: DiscoverSettings, width: int) -> Causes:

@@ -10,8 +10,10 @@ many, and a shortcut spreads over all of them. So this VAE has one discrete late
 Nothing is judged here. Phase 2 tests the state like any other latent, and may keep it.
 """
 
+import math
 from dataclasses import replace
 from functools import partial
+from typing import Any
 
 import numpy as np
 from pydantic import Field
@@ -25,6 +27,7 @@ from causalrep.core.shortcut import LinearMap
 from causalrep.core.states import strata
 from causalrep.core.training import NetworkSettings, PredictorSettings, TrainSettings
 from causalrep.identify import contrast, unmixing
+from causalrep.identify.states import link_test
 from causalrep.nn.conditional_vae import ConditionalVAE
 from causalrep.nn.predictor import Affine, Network, Outputs
 from causalrep.nn.rows import apply, batches, seeded
@@ -33,6 +36,8 @@ from causalrep.train.loop import train
 
 STACKS = unmixing.STACKS
 SUITS = unmixing.SUITS
+
+ALPHA = 0.01  # The chance of finding states where no link differs.
 
 
 class ConditionalVAESettings(Settings):
@@ -102,8 +107,17 @@ def _with_classes(data: Dataset) -> Dataset:
 
 
 def _state_reader(data: Dataset, options: Options, seed: int) -> Storable:
-    """Return a network that scores the states that the user named, or else those found."""
-    reader = contrast.identify(data, options, PredictorSettings(), seed).model
+    """Return a network that scores the states whose link to y differs most between domains.
+
+    If no link differs beyond chance, all images are in one state.
+    """
+    reader: Any = LinearMap(math.prod(data.shape), 1)
+    most_evidence = 0.0
+    for candidate in contrast.propose(data, options, seed):
+        test = link_test(candidate.states, data.y, data.domain)
+        if test.p_value(candidate.tries) < ALPHA and test.evidence > most_evidence:
+            reader = candidate.reader
+            most_evidence = test.evidence
     if isinstance(reader, LinearMap):
         return Outputs(Affine.of(np.zeros(len(reader.weights)), reader.weights, reader.bias))
     return reader
