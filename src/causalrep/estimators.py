@@ -83,11 +83,10 @@ def _warn(texts: Iterable[str], calls: int = 1) -> None:
 
 def _write_report(target: str, adaptation: Adaptation, held: HeldOut | None, folder: Path) -> None:
     # Here, as predicting needs no matplotlib.
-    from causalrep.report.adaptation_page import render_adaptation
-    from causalrep.report.sheets import write_page
+    from causalrep.report.validation_page import render_adaptation
 
     with output_folder(folder, "validation") as scratch:
-        write_page(render_adaptation(target, adaptation, held), scratch)
+        render_adaptation(target, adaptation, held).write(scratch)
 
 
 def _in_order(X: pd.DataFrame, labels: list[str]) -> pd.DataFrame:

@@ -30,10 +30,9 @@ from causalrep.evaluate.held_out import BOOSTING, CONSTANT, LINEAR
 from causalrep.evaluate.importance import importances
 from causalrep.evaluate.performance import Performance
 from causalrep.fit.estimator import fit_with
-from causalrep.report import sentences, sheets
-from causalrep.report.participants import participants
+from causalrep.report import sentences, validation_page
+from causalrep.report.overview import participants
 from causalrep.report.parts import Page, Table
-from causalrep.report.validation_page import render_validation
 from causalrep.workflow.cross_validation import (
     Attempt,
     Coding,
@@ -83,15 +82,15 @@ class Validation:
 
     @cached_property
     def table(self) -> pd.DataFrame:
-        return sheets.by_domain(self.performance)
+        return validation_page.by_domain(self.performance)
 
     @cached_property
     def pooled(self) -> pd.DataFrame:
-        return sheets.pooled(self.performance)
+        return validation_page.pooled(self.performance)
 
     @cached_property
     def subgroups(self) -> pd.DataFrame:
-        table = sheets.by_subgroups([self.performance])
+        table = validation_page.by_subgroups([self.performance])
         return table.droplevel("validation") if len(table) else table
 
     @cached_property
@@ -100,7 +99,9 @@ class Validation:
 
     @cached_property
     def predictions(self) -> pd.DataFrame:
-        return sheets.predictions(self.performance.held).sort_values("row", ignore_index=True)
+        return validation_page.predictions(self.performance.held).sort_values(
+            "row", ignore_index=True
+        )
 
     @cached_property
     def paragraph(self) -> str:
@@ -111,7 +112,9 @@ class Validation:
         return self._page().html
 
     def _page(self) -> Page:
-        return render_validation(self.performance, self.warnings, self.threshold, [self.described])
+        return validation_page.render_validation(
+            self.performance, self.warnings, self.threshold, self.described
+        )
 
     def save(self, folder: str | PathLike[str]) -> None:
         """Write report.html, its figures, metrics.json, and the tables as CSV files.
@@ -121,7 +124,7 @@ class Validation:
         folder : path
             A new or empty folder, or one that holds only an earlier validation.
         """
-        sheets.write_validation(self.performance, self._page(), Path(folder))
+        validation_page.write_validation(self.performance, self._page(), Path(folder))
 
     def __repr__(self) -> str:
         return "\n".join(sentences.opening(self.performance))

@@ -11,7 +11,7 @@ from sklearn.metrics import brier_score_loss, roc_auc_score
 
 import causalrep
 from causalrep.evaluate.held_out import HeldOut, Predicted
-from causalrep.report.decision_curve import decision_figure
+from causalrep.report.figures import decision_figure
 
 FIT = "fit t.csv --target y --domain site --method linear --seed 100 --out model"
 
@@ -51,7 +51,7 @@ def test_fit_and_evaluate_give_subgroups_participants_and_figures_without_a_smal
     assert not [path for path in files if b"tuvalu" in path.read_bytes().lower()]
     figures = [path.read_bytes() for path in files if path.suffix == ".pdf"]
     assert len(figures) == Path("model/report.html").read_text("utf-8").count("<img") == 4
-    assert all(each.startswith(b"%PDF") and b"/FontFile2" in each for each in figures)
+    assert all(each.startswith(b"%PDF") and b"/Type3" not in each for each in figures)
 
     new = cohort(seed=101).assign(site="D")
     new.to_csv("new.csv", index=False)
@@ -82,18 +82,18 @@ def test_subgroups_in_python_follow_the_weights_and_participants_count_once():
     assert result.participants.All[0] == "200"
 
 
-def test_the_decision_curve_is_the_net_benefit_and_steps_over_no_fewer_than_five_rows():
+def test_the_decision_curve_is_the_net_benefit_and_steps_over_no_fewer_than_five_events():
     rng = np.random.default_rng(100)
-    risk = rng.beta(1, 4, 120)
-    y = (rng.random(120) < risk).astype(int)
+    risk = rng.beta(1, 4, 600)
+    y = (rng.random(600) < risk).astype(int)
     rows = Predicted(np.log(np.column_stack([1 - risk, risk])), y)
     drawn = decision_figure(HeldOut({"model": {"A": rows}}, "y", ("no", "yes")))
     thresholds, benefits = drawn.figure.axes[0].lines[0].get_data()
     positive = risk[:, None] >= thresholds
     odds = np.divide(thresholds, 1 - np.array(thresholds))
-    assert benefits == pytest.approx((y @ positive - odds * ((1 - y) @ positive)) / 120)
-    steps = -np.diff([*positive.sum(0), 0])
-    assert len(steps) > 10 and not np.isin(steps, [1, 2, 3, 4]).any()
+    assert benefits == pytest.approx((y @ positive - odds * ((1 - y) @ positive)) / 600)
+    steps = -np.diff([[*(y @ positive), 0], [*((1 - y) @ positive), 0]])
+    assert steps.shape[1] > 10 and not np.isin(steps, [1, 2, 3, 4]).any()
 
 
 def test_adapting_reports_the_gain_that_fresh_rows_of_the_site_then_show(command):

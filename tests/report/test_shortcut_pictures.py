@@ -1,7 +1,6 @@
 import base64
 import io
 from dataclasses import replace
-from pathlib import Path
 from xml.etree import ElementTree
 
 import numpy as np
@@ -9,9 +8,9 @@ import pytest
 from PIL import Image
 
 from causalrep.core.dataset import Column, Dataset
-from causalrep.core.files import read_json
 from causalrep.core.predictors import SelectedColumns
 from causalrep.core.shortcut import LinearMap, Shortcut
+from causalrep.report.parts import Site
 from causalrep.report.shortcut import draw_shortcut
 from causalrep.workflow.shortcut_view import decode_image, view_shortcut
 
@@ -31,7 +30,7 @@ def texts_in(picture):
 
 
 def grey(encoded):
-    return np.asarray(decode_image(encoded))[..., 0]
+    return decode_image(encoded)[..., 0]
 
 
 @pytest.fixture(scope="module")
@@ -59,8 +58,7 @@ def test_images_stand_under_their_class_and_side_and_differ_in_the_mark_alone(ma
     for has_mark, row in enumerate(view.gallery):
         for label, examples in enumerate(row.examples):
             shown = [(grey(each)[0, 0], grey(each)[4, 4]) for each in examples]
-            assert shown == [(255 * has_mark, 200 * label)] * 10
-        assert grey(row.mean)[0, 0] == pytest.approx(255 * has_mark, abs=1)
+            assert shown == [(255 * has_mark, 200 * label)] * 12
         difference = grey(row.difference).ravel()
         assert difference[0] == 255 * has_mark
         assert difference[1:] == pytest.approx(128, abs=3)  # Even the class's own pixel.
@@ -68,14 +66,14 @@ def test_images_stand_under_their_class_and_side_and_differ_in_the_mark_alone(ma
 
 
 def test_the_share_of_a_state_is_drawn_by_class_and_site_and_follows_the_weights(marked):
-    shortcut = Shortcut("states", LinearMap.of(CORNER * [0, 1], [128, 0]), ["bare", "$a$ <b>"])
+    shortcut = Shortcut("states", LinearMap.of(CORNER * [0, 1], [128, 0]), ["血圧\x1b", "$a$ <b>"])
     view = view_shortcut(shortcut, marked)
     shares = np.array(view.signals[1].means)
     assert shares == pytest.approx(np.column_stack([1 - AGREEMENT, AGREEMENT]), abs=0.03)
-    drawn = draw_shortcut(view)
-    expected = {"class cat", "site 1", "bare", "$a$ <b>", "difference", f"{shares[1, 0]:.0%}"}
-    assert expected <= set(texts_in(drawn.picture))
-    assert Image.open(io.BytesIO(drawn.picture.png())).width > 1000
+    drawn = draw_shortcut(view, Site())
+    expected = {"the target: cat", "site 1", r"血圧\x1b", "$a$ <b>", "difference"}
+    assert expected <= set(texts_in(drawn))
+    assert Image.open(io.BytesIO(drawn.png())).width > 1000
 
     has_mark = marked.x[:, 0, 0, 0] > 0
     tripled = view_shortcut(shortcut, marked.weighted(1.0 + 2 * has_mark)).signals[1].means
@@ -92,12 +90,10 @@ def test_a_rotated_direction_is_named_by_its_columns_and_not_by_the_cause_that_i
     x += (np.array([3, 2, 1])[site] * y + 2 * rng.normal(size=ROWS))[:, None] * direction.T
     view = view_shortcut(Shortcut("directions", LinearMap.of(direction)), rows_of(x, y, site, ()))
     (signal,) = view.signals
-    assert view.columns[:2] == ["x7", "x13"]
-    assert signal.correlations[0] > 0.8 > -0.8 > signal.correlations[1]
-    assert np.abs(signal.correlations[2:]).max() < 0.07
+    assert signal.correlations["x7"] > 0.8 > -0.8 > signal.correlations["x13"]
+    assert np.abs(list(signal.correlations.values())[2:]).max() < 0.07
     rises = [high - low for low, _, high in signal.means]
     assert np.array(rises) / rises[2] == pytest.approx([3, 2, 1], rel=0.15)
-    assert "12 of 20 columns" in draw_shortcut(view).picture.caption
 
 
 def test_a_dropped_category_is_shown_by_its_value_that_goes_most_with_the_class():
@@ -114,10 +110,10 @@ def test_a_dropped_category_is_shown_by_its_value_that_goes_most_with_the_class(
     share = np.mean(scanner[(site == 0) & (y == 1)] == 1)
     assert signal.means[0] == pytest.approx([0, share], abs=0.001)
     assert signal.means[2] == [0, None]
-    assert "too few rows" in draw_shortcut(view).picture.caption
+    assert "too few rows" in draw_shortcut(view, Site()).caption
 
 
-def test_of_many_classes_states_and_sites_those_that_tell_most_are_shown():
+def test_of_many_classes_those_that_tell_most_are_shown():
     rng = np.random.default_rng(100)
     site = rng.integers(40, size=10_000)
     y = rng.integers(20, size=10_000)
@@ -126,34 +122,13 @@ def test_of_many_classes_states_and_sites_those_that_tell_most_are_shown():
     data = rows_of(np.eye(9)[state], y, site, tuple(map(str, range(20))))
     view = view_shortcut(Shortcut("states", LinearMap.of(np.eye(9))), data)
     assert view.classes == list(map(str, range(14, 20)))
-    shown_sites = [int(name.split()[1]) for name in view.domains]
-    assert (len(shown_sites), len(view.signals)) == (12, 6)
-    assert shown_sites[0] < 8 < 30 < shown_sites[-1]
-    assert view.totals == {"states": 9, "classes": 20, "domains": 40, "columns": 9}
+    assert (len(view.domains), len(view.signals)) == (12, 6)
+    assert view.totals == {"states": 9, "classes": 20, "domains": 40}
 
 
-def test_features_are_shown_by_their_photos_or_else_by_their_columns(marked):
+def test_features_are_shown_by_their_photos_if_those_remain(marked):
     data = replace(marked, x=marked.x.reshape(ROWS, -1).astype(np.float32), features=True)
     shortcut = Shortcut("directions", LinearMap.of(CORNER))
     view = view_shortcut(shortcut, data, lambda x: list(x.reshape(-1, 1, 8, 8)))
     assert [grey(row.examples[0][0])[0, 0] for row in view.gallery] == [0, 255]
-    without = view_shortcut(shortcut, data, lambda x: None)
-    assert (without.gallery, without.columns[0]) == ([], "x0")
-    assert "No image files" in draw_shortcut(without).picture.caption
-
-
-def test_a_study_checks_and_draws_the_latent_that_icrl_drops(tiny_params, run_stages):
-    data = {"source": "sem", "sigma_2": 1.0, "rows": 1000, "mixing": "identity"}
-    study = {"data": data, "runs": {"seeds": 1, "first_seed": 100}, "baselines": {}}
-    params = tiny_params(a=study)
-    run_stages(params)
-    run_stages(params, ["report"])
-    details = read_json(Path("data/details/tiny/a.json"))
-    view = details["shortcuts"]["icrl"]["view"]
-    assert view["columns"][0] == "x1"  # The target's child.
-    (notes,) = details["rows"]["icrl"]["notes"]
-    assert abs(notes["shortcut_effect"]) < 0.3
-    page = Path("data/reports/tiny/report.html").read_text("utf-8")
-    assert 'alt="The shortcut that icrl removed in a (seed 100)"' in page
-    assert "Given the target, the shortcut still moves the prediction by" in page
-    assert Image.open("data/reports/tiny/a.shortcut.png").format == "PNG"
+    assert view_shortcut(shortcut, data, lambda x: None).gallery == []

@@ -4,13 +4,12 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from PIL import Image
 
 import causalrep
 from causalrep.core.errors import CausalrepWarning
 from causalrep.data.overview import DECIDES_CLASS, describe
 from causalrep.data.task import Task
-from causalrep.report.overview import brief, column_table, domain_table
+from causalrep.report.overview import brief, column_table
 from causalrep.report.parts import Site
 
 TABLE = ("--target", "y", "--domain", "site", "--seed", "100")
@@ -69,15 +68,13 @@ def test_the_report_counts_a_test_domain_and_the_model_does_not(command, gappy):
     assert status == 0
     assert "C (test): 40 (20 'no', 20 'yes')" in out
     assert "1 (no domain), 2 (no target)" in out
-    assert ["All", "120", "60", "60"] in report_rows()
-    assert ["age", "number", "8%", "0%", "25%", "0%"] in report_rows()
-    assert ["note", "left out: dropped", "", "", "", ""] in report_rows()
+    assert ["age", "number", "8%", "25% in B"] in report_rows()
+    assert ["note", "left out: dropped", "", ""] in report_rows()
     card = stored_card()
     gappy.loc[80:99, "age"] = np.nan
     gappy.loc[100:101, "y"] = [None, "yess"]
     gappy.to_csv("t.csv", index=False)
     assert command(*arguments)[0] == 0
-    assert ["C (test)", "39", "19", "19"] in report_rows()
     assert ["C (test)", "39", "19", "19", "1"] in report_rows("model.private/report.html")
     assert "4 rows lack" in Path("model.private/report.html").read_text("utf-8")
     assert stored_card() == card
@@ -105,25 +102,6 @@ def test_the_estimators_warn_first_that_the_site_decides_the_class(confounded):
     assert "'illl' (1 of 240)" in rare
 
 
-def test_scans_whose_source_gives_the_class_are_counted_and_not_judged(command, small_backbone):
-    rng = np.random.default_rng(100)
-    for folder in (Path("scans/A/ill"), Path("scans/B/well")):
-        folder.mkdir(parents=True)
-        for number in range(20):
-            Image.fromarray(rng.integers(0, 255, (8, 8), np.uint8)).save(folder / f"{number}.png")
-    Path("scans/A/ill/0.png").write_bytes(b"broken")
-    sets = ["skip_unreadable=true", f"backbone={small_backbone}", "size=16"]
-    sets += ["predictor.train.min_steps=20"]
-    status, out, err = command("fit", "scans", "--out", "model", *(f"--set={s}" for s in sets))
-    page = Path("model/report.html").read_text("utf-8")
-    assert status == 0
-    assert out.startswith("Read 40 images of 2 sites")
-    assert re.search("Warning: (.*)", err)[1] == DECIDES_CLASS
-    assert ["A", "19", "19", "0"] in report_rows()
-    assert "Images left out: 1 (unreadable)." in page
-    assert not CLAIMS.search(out + err + page)
-
-
 def test_a_studys_report_says_what_was_read_and_gives_no_void_verdict(
     confounded, tiny_params, run_stages
 ):
@@ -133,7 +111,7 @@ def test_a_studys_report_says_what_was_read_and_gives_no_void_verdict(
     run_stages(params)
     run_stages(params, ["report"])
     page = Path("data/reports/tiny/report.html").read_text("utf-8")
-    assert page.index(DECIDES_CLASS) < page.index("Read 240 rows of 4 sites") < page.index("<tab")
+    assert page.index(DECIDES_CLASS) < page.index("Read 240 rows of 4 sites")
     assert ["D (test)", "60", "0", "60"] in report_rows("data/reports/tiny/report.html")
     assert not CLAIMS.search(page)
 
@@ -160,8 +138,5 @@ def test_139_sites_and_many_columns_and_classes_give_few_lines_and_narrow_tables
         Task(frame, rng.integers(20, size=1390), domain, tuple("abcdefghijklmnopqrst"))
     )
     assert len(brief(overview, Site())) <= 15
-    assert domain_table(overview, Site()).header == ["Site", "Rows", "By class"]
-    _, (name, _, overall, by_domain) = column_table(overview, Site()).rows[7]
-    assert (name, overall) == ("x7", "10%")
-    assert by_domain.start.endswith("and 136 more")
-    assert (by_domain.start + by_domain.rest).count("10% in site") == 139
+    assert len(column_table(overview, Site()).header) == 4
+    assert column_table(overview, Site()).rows[7][:3] == ["x7", "number", "10%"]

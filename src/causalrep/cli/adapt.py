@@ -23,9 +23,9 @@ from causalrep.model.adapting import (
 )
 from causalrep.model.model import Model
 from causalrep.model.storage import read_model, write_model
-from causalrep.report.adaptation_page import gain, render_adaptation
-from causalrep.report.parts import Page
-from causalrep.report.sheets import REPORT, write_page
+from causalrep.report.parts import REPORT, Page
+from causalrep.report.sentences import gain
+from causalrep.report.validation_page import render_adaptation
 from causalrep.workflow.progress import working
 
 FOLDER = "folder"  # As --target, it says that an image's class is the name of its folder.
@@ -101,4 +101,4 @@ def _write(model: Model, page: Page, out: Path) -> None:
         model.load_backbone()  # The folder holds its weights, so that it predicts with no network.
     with working("writing"), output_folder(out, "adapted") as folder:
         write_model(model, folder)
-        write_page(page, folder)
+        page.write(folder)

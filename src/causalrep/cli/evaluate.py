@@ -30,10 +30,9 @@ from causalrep.model.drift import are_training_rows, is_training_site
 from causalrep.model.equation import as_equation
 from causalrep.model.model import Model, Prediction, bounds_of
 from causalrep.model.storage import read_model
-from causalrep.report.participants import participants
+from causalrep.report.overview import participants
 from causalrep.report.sentences import opening
-from causalrep.report.sheets import write_validation
-from causalrep.report.validation_page import render_validation
+from causalrep.report.validation_page import render_validation, write_validation
 from causalrep.workflow.progress import working
 from causalrep.workflow.subgroups import subgroup_values
 
@@ -171,7 +170,7 @@ def run_evaluate(
     by = subgroup_values(truth.filter(regex=f"^{BY}").rename(columns=lambda name: name[len(BY) :]))
     numbers = truth.index.to_numpy()
     rows = Predicted(outputs, y, weights, cohort.cluster, numbers, card.event, bounds, by)
-    described = [participants(replace(cohort, y=y, classes=classes), "These rows")]
+    described = participants(replace(cohort, y=y, classes=classes), "These rows")
     name = card.method
     selection = RULES[""]
     if adaptation := card.adaptation:
@@ -197,7 +196,7 @@ def run_evaluate(
         page = render_validation(performance, warnings, threshold, described)
         write_validation(performance, page, out, selection)
     warn(warnings)
-    private = f"{out / 'held_out.csv'} shows single rows. Keep it private."
+    private = f"{out} shows single rows, and any site with few events. Keep it private."
     say([*opening(performance), private, f"The report is {out / 'report.html'}"])
 
 

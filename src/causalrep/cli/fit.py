@@ -19,8 +19,8 @@ from causalrep.data.task import Task
 from causalrep.fit.estimator import sharing_warnings
 from causalrep.model.storage import write_model
 from causalrep.report.model_page import Findings, headline, render_model, render_private, summary
-from causalrep.report.participants import in_training_and_test
-from causalrep.report.sheets import REPORT, write_by_domain, write_page, write_predictions
+from causalrep.report.parts import REPORT
+from causalrep.report.validation_page import write_by_domain, write_private
 from causalrep.workflow.assessment import MOST_FOLDS, fit_and_assess, held_out_groups, row_names
 from causalrep.workflow.cross_validation import Coding, domain_word
 from causalrep.workflow.features import feature_settings, listed_task, read_images
@@ -66,12 +66,12 @@ def run_fit(request: Request, out: Path, private: Path | None = None) -> None:
         folder = folders.enter_context(output_folder(out, "fit"))
         write_model(model, folder)
         write_json(folder / "metrics.json", assessment.metrics)
-        write_page(render_model(findings, overview, in_training_and_test(task, test)), folder)
-        write_by_domain(findings.performances, folder)
+        render_model(findings, overview, task, test).write(folder)
+        write_by_domain(findings.shared, folder)
         if private:
             folder = folders.enter_context(output_folder(private, "private"))
-            write_page(render_private(findings, request.data.name, overview), folder)
-            write_predictions(list(filter(None, [assessment.tested, assessment.in_turn])), folder)
+            render_private(findings, request.data.name, overview).write(folder)
+            write_private(findings.whole, folder)
     warn(text for text in warnings if text not in said)
     say(summary(findings))
     say(_whereabouts(out, private, has_gallery=bool(view and (view.gallery or view.texts))))

@@ -7,7 +7,7 @@ from sklearn.manifold import TSNE
 
 from causalrep.core.causes import Causes
 from causalrep.core.dataset import Array
-from causalrep.evaluate.recovery import blocks, correlations, match
+from causalrep.evaluate.recovery import blocks, match
 from causalrep.nn.predictor import Guarded, Invariant
 from causalrep.nn.rows import apply, seeded
 
@@ -80,11 +80,6 @@ def _two_dimensions(block: Array) -> Array:
         return block[:, [0, -1]]
     perplexity = min(30, (len(block) - 1) / 3)
     return TSNE(perplexity=perplexity, max_iter=500, random_state=0).fit_transform(block)
-
-
-def shortcut_shares(shortcut: Array, estimated: Array) -> list[float]:
-    """Return each latent's largest absolute correlation with a column of the shortcut."""
-    return _rounded_list(correlations(shortcut, estimated).max(0))
 
 
 def energy(model: Any, grid: Array) -> list[Any] | None:

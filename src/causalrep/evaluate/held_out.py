@@ -20,7 +20,6 @@ LEAST_LOG_PROBABILITY = float(np.log(np.finfo(np.float64).eps))  # As in scikit-
 BOOSTING = "boosting"
 LINEAR = "linear"
 CONSTANT = "constant"
-SMALL_DOMAINS = "(small domains)"
 # From a predictor's outputs and its x to the outputs that a user gets, and any bounds.
 Finish = Callable[[Array, Array], tuple[Array, Array | None]]
 
@@ -130,6 +129,16 @@ class Predicted:
         """Return the weighted mean of a value for each row."""
         return float(self.shares @ values)
 
+    @cached_property
+    def strata(self) -> Array:
+        """What the rows are counted by: of two classes the event, and otherwise nothing."""
+        return self.observed if self.is_binary else np.zeros(len(self))
+
+    def has_few(self, among: Array | bool = True) -> bool:
+        """Whether a count of these rows, or of their events, would single out a few patients."""
+        counts = [len(np.unique(self.units[among & (self.strata == each)])) for each in (0, 1)]
+        return any(0 < count < FEWEST_SHARING for count in counts)
+
     def take(self, rows: Array | slice) -> Self:
         """Return some of the rows."""
         arrays = {name: getattr(self, name) for name in PER_ROW}
@@ -201,6 +210,10 @@ class HeldOut:
         The user's name for what the domains are, if they gave one.
     horizon : float, optional
         If the target is a time to event, the time by which its risk was predicted.
+    is_shared : bool
+        Whether the figures are for a model's folder, which shows no count from one to four.
+    joined : int
+        How many domains were joined into one for that reason.
     """
 
     models: dict[str, dict[str, Predicted]]
@@ -216,6 +229,8 @@ class HeldOut:
     scheme: Scheme = "sites"
     domain_column: str = ""
     horizon: float | None = None
+    is_shared: bool = False
+    joined: int = 0
 
     @property
     def name(self) -> str:
@@ -226,6 +241,11 @@ class HeldOut:
     def ours(self) -> dict[str, Predicted]:
         """Its predictions, by domain."""
         return self.models[self.name]
+
+    @property
+    def domains(self) -> int:
+        """How many domains were held out, before any were joined."""
+        return len(self.ours) + max(self.joined - 1, 0)
 
     @property
     def comparators(self) -> list[str]:
@@ -265,19 +285,3 @@ class HeldOut:
             for model, found in self.models.items()
         }
         return replace(self, models=models)
-
-    def shareable(self) -> Self | None:
-        """Return what may be summed up beside a model, or None if nothing may.
-
-        The figures of a domain of a few rows would give away their outcomes. Such domains count as
-        one, which is left out if it is still too small.
-        """
-        small = [name for name, rows in self.ours.items() if len(rows) < FEWEST_SHARING]
-        models = {}
-        for model, domains in self.models.items():
-            models[model] = {name: rows for name, rows in domains.items() if name not in small}
-            if sum(len(domains[name]) for name in small) >= FEWEST_SHARING:
-                models[model][SMALL_DOMAINS] = joined([domains[name] for name in small])
-        least_external = max(map(self.standing_of, small), default=Standing.EXTERNAL)
-        standings = self.standings | {SMALL_DOMAINS: least_external}
-        return replace(self, models=models, standings=standings) if models[self.name] else None

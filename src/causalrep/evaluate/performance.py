@@ -199,11 +199,6 @@ class Performance:
         """Return the plain mean of `values`."""
         return float(np.mean(list(self.values(model, name).values())))
 
-    def worst(self, name: str) -> tuple[str, float]:
-        """Return the domain among those of `values` where the model does worst, and its value."""
-        values = self.values(self.held.name, name)
-        return max(values.items(), key=lambda item: MEASURES[name].badness(item[1]))
-
     def differences(self, comparator: str, name: str) -> dict[str, Figure]:
         """Return the model's value less the comparator's, on the same rows of each domain."""
         ours = self.estimates(self.held.name, name)

@@ -190,4 +190,6 @@ def before_and_after(
     before = predicted_by(as_fitted).take(np.concatenate(folds))
     models = {AFTER: {SITE: joined(after)}, BEFORE: {SITE: before}}
     classes = tuple(map(str, card.classes))
+    if before.has_few():  # The report lies in the adapted model's folder.
+        return None
     return HeldOut(models, card.target, classes, FOLDS, standings={SITE: Standing.ADAPTED})

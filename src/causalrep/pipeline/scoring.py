@@ -260,8 +260,6 @@ def _add_recovery(
         # A shortcut of few values, less each class's mean, has ranks that mostly follow y.
         del scores["mcc_spearman"]
     scored.scores |= {name: {"test": value} for name, value in scores.items()}
-    if kept is not None and only_style_is_known:
-        scored.details["shortcut"] = figure_data.shortcut_shares(true, z)
-    elif kept is not None:
+    if kept is not None and not only_style_is_known:
         scatter = figure_data.scatter(true, unseen.content, z, content, y, unseen.domain, sampled)
         scored.details["scatter"] = scatter

@@ -2,48 +2,46 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import compress
 from typing import Self
 
-from causalrep.core.names import FEWEST_SHARING, first_few
+import numpy as np
+
+from causalrep.core.names import first_few
 from causalrep.core.structures import FLAGGED, SHORTCUT, UNTESTABLE
 from causalrep.data.overview import Overview, confounding
+from causalrep.data.task import Task
 from causalrep.evaluate.performance import Performance
 from causalrep.evaluate.shortcut_check import SENTENCE
 from causalrep.fit._columns import COST, KEPT_COST
-from causalrep.model.card import Card
+from causalrep.model.equation import has_equation, terms
 from causalrep.model.model import Model
 from causalrep.report import sentences
-from causalrep.report.equation import equation_table
-from causalrep.report.overview import column_table, domain_table, totals
-from causalrep.report.parts import Page, Site, Table, fill, number
-from causalrep.report.shortcut import (
-    ShortcutPicture,
-    describe_shortcut,
-    draw_shortcut,
-    shortcut_sentences,
-)
-from causalrep.report.validation_page import importance_figure, validation_section
+from causalrep.report.figures import importance_figure
+from causalrep.report.overview import column_table, domain_table, participants, totals
+from causalrep.report.parts import NO_FIGURE, Page, Site, Table, fill
+from causalrep.report.shortcut import describe_shortcut, draw_shortcut
+from causalrep.report.validation_page import breakdowns, validation_section
 from causalrep.workflow.assessment import Assessment
 from causalrep.workflow.cross_validation import domain_word
 from causalrep.workflow.equation import COX_SHARE, EQUATION_SHARE
 from causalrep.workflow.fitting import ERM
 from causalrep.workflow.shortcut_view import ShortcutView
+from causalrep.workflow.subgroups import shareable
 
 MOST_NAMED = 20
-NO_ESTIMATE = (
-    "No held-out site was scored, so nothing here says what to expect in a new one. That takes a "
-    "test site, or three training sites and `in_turn`, with rows and groups enough to fit "
-    "without one."
-)
+MOST_TERMS = 100
 
 
 @dataclass(frozen=True)
 class Findings:
-    """A model, its figures in any test domains and then in those held out in turn, and more."""
+    """A model, and its figures in any test domains and then in those that were held out in turn.
+
+    Of those, the `whole` ones are private. The `shared` ones show no small count.
+    """
 
     model: Model
-    performances: list[Performance]
+    whole: list[Performance]
+    shared: list[Performance]
     shortcut: ShortcutView | None
     threshold: float | None
 
@@ -51,114 +49,102 @@ class Findings:
     def of(
         cls, assessment: Assessment, shortcut: ShortcutView | None, threshold: float | None
     ) -> Self:
-        whole = filter(None, [assessment.tested, assessment.in_turn])
-        held = filter(None, [each.shareable() for each in whole])
-        return cls(assessment.model, list(map(Performance, held)), shortcut, threshold)
+        held = list(filter(None, [assessment.tested, assessment.in_turn]))
+        shared = [Performance(each) for each in map(shareable, held) if each]
+        return cls(assessment.model, list(map(Performance, held)), shared, shortcut, threshold)
 
     @property
     def site(self) -> Site:
         return Site.called(domain_word(vars(self.model.card)))
 
+    @property
+    def is_confounded(self) -> bool:
+        return bool(confounding(self.model.card.warnings))
+
 
 def render_private(findings: Findings, source: str, overview: Overview) -> Page:
-    """Return the page for all that quotes the file or folder `source`, or shows its images."""
-    has_images = findings.shortcut and findings.shortcut.gallery
+    """Return the page for all that quotes the file or folder `source`, or shows small counts."""
+    view = findings.shortcut
     return fill(
         "private.html",
         target=findings.model.card.target,
         source=source,
         warnings=overview.warnings,
-        shortcut=_shortcut(findings.model, findings.shortcut if has_images else None),
-        texts=findings.shortcut.texts if findings.shortcut else [],
+        shortcut=draw_shortcut(view, findings.site) if view and view.gallery else None,
+        texts=view.texts if view else [],
         domains=domain_table(overview, findings.site),
+        validations={
+            sentences.title(each.held): list(breakdowns(each, findings.threshold))
+            for each in findings.whole
+        },
     )
 
 
-def render_model(findings: Findings, overview: Overview, participants: list[Table]) -> Page:
+def render_model(findings: Findings, overview: Overview, task: Task, test: list[str]) -> Page:
     """Return a model's report as one self-contained HTML page, which shows no single row.
 
     The `overview`'s warnings may quote any cell, so the page only counts them.
     """
     model = findings.model
-    performances = findings.performances
     view = findings.shortcut
     site = findings.site
-    shown = _without_few(overview)
-    tables = [domain_table(shown, site), column_table(shown, site)] if shown.domains else []
     return fill(
         "model.html",
         card=model.card,
+        causes=model.causes,
         site=site,
         confounding=overview.confounding,
-        opening=_opening(findings),
+        opening=[headline(findings), _dropped(findings), _caution(findings)],
         warnings=[text for text in model.card.warnings if text != overview.confounding],
         private_warnings=len(set(overview.warnings) - set(model.card.warnings)),
-        importances=importance_figure(performances[-1].held) if performances else None,
-        method=[_method(model), *([] if findings.shortcut else shortcut_sentences(model))],
-        shortcut=_shortcut(model, view and view.model_copy(update={"gallery": []})),
+        validations=[validation_section(each, findings.threshold) for each in findings.shared],
+        method=_method(model),
+        importances=importance_figure(findings.shared[-1].held) if findings.shared else None,
+        shortcut=view and draw_shortcut(view.model_copy(update={"gallery": []}), site),
         has_images=bool(view and view.gallery),
-        validations=[validation_section(each, findings.threshold) for each in performances],
-        equation=equation_table(model),
-        adapting=_adapting(model.card, site),
-        participants=participants,
+        outcome=_outcome(findings),
+        verdicts=_verdict_table(findings),
+        costs=_cost_table(model),
+        equation=_equation_table(model),
+        participants=[
+            participants(task.within(set(task.domains) - set(test)), "In training"),
+            participants(task.within(test), "In the test", "test_participants.csv"),
+        ],
         totals=totals(overview, site),
-        read=[table for table in tables if table.rows],
-        verdicts=_verdict_table(model, site),
-        costs=_cost_table(model, site),
-        enough=_do_domains_differ(model, site),
+        columns=column_table(overview, site),
     )
-
-
-def _shortcut(model: Model, view: ShortcutView | None) -> ShortcutPicture | None:
-    if view is None:
-        return None
-    outcome = str(model.card.notes.get(SENTENCE, ""))
-    return draw_shortcut(view, outcome=outcome, domain_column=domain_word(vars(model.card)))
-
-
-def _without_few(overview: Overview) -> Overview:
-    """Leave out the domains and the classes whose counts would describe a few rows."""
-    is_large = [domain.rows >= FEWEST_SHARING for domain in overview.domains]
-    by_class = zip(*(domain.by_class for domain in overview.domains), strict=True)
-    is_common = [sum(counts) >= FEWEST_SHARING for counts in by_class]
-    shown = overview.model_copy(deep=True)
-    shown.domains = list(compress(shown.domains, is_large))
-    shown.classes = list(compress(shown.classes, is_common))
-    for domain in shown.domains:
-        domain.by_class = list(compress(domain.by_class, is_common))
-    for column in shown.columns:
-        column.missing = list(compress(column.missing, is_large))
-    return shown
 
 
 def summary(findings: Findings) -> Iterator[str]:
     """Yield what the terminal shows after a fit."""
     model = findings.model
-    yield _method(model)
-    yield _dropped(findings)
-    if model.causes.over == "columns" and not confounding(model.card.warnings):
-        if flagged := first_few(model.causes.named(FLAGGED), MOST_NAMED):
-            yield f"Kept, though their link to the target varies a little: {flagged}."
-    else:
-        yield from describe_shortcut(findings.shortcut)
-    yield from shortcut_sentences(model)
-    yield headline(findings)
-    for performance in findings.performances[:1]:
-        yield sentences.scores(performance)
-        yield from filter(None, [sentences.caution(performance)])
+    lines = [_method(model), _dropped(findings)]
+    if model.causes.over != "columns" and findings.shortcut:
+        lines += describe_shortcut(findings.shortcut, findings.site)
+    lines += [_outcome(findings), headline(findings)]
+    lines += map(sentences.scores, findings.shared[:1])
+    return filter(None, [*lines, _caution(findings)])
 
 
-def _opening(findings: Findings) -> list[str]:
-    """Return what to expect, what was dropped, and what to beware of."""
-    return [headline(findings), _dropped(findings), _caution(findings)]
+def headline(findings: Findings) -> str:
+    """Return the result in any test domains, or else what to expect in a new one."""
+    site = findings.site
+    if not findings.whole:
+        return (
+            f"No held-out {site.one} was scored, so nothing here says what to expect in a new one. "
+            f"That takes a test {site.one}, or three training {site.many} and `in_turn`, with rows "
+            "and groups enough to fit without one."
+        )
+    parts = [sentences.lead(findings.shared)] if findings.shared else []
+    if len(findings.shared) < len(findings.whole):
+        parts.append("A validation with under five rows or events is in the private folder alone.")
+    return " ".join(parts)
 
 
 def _method(model: Model) -> str:
     card = model.card
-    method = f"The method is {card.method}."
-    if card.choice:
-        method = card.choice.partition(". ")[2] or method
-    elif card.method == ERM:
+    method = card.choice.partition(". ")[2] or f"The method is {card.method}."
+    if card.method == ERM:
         learner = "gradient boosting" if card.kind == "table" else "a neural network"
         learner = "your estimator" if card.settings.get("fit", {}).get("estimator") else learner
         method = f"The model is {learner} on all the inputs, with nothing removed (erm)."
@@ -172,130 +158,85 @@ def _method(model: Model) -> str:
     return method
 
 
-def headline(findings: Findings) -> str:
-    """Return the result in any test domains, or else what to expect in a new one."""
-    return sentences.lead(findings.performances) if findings.performances else NO_ESTIMATE
-
-
 def _dropped(findings: Findings) -> str:
     model = findings.model
-    if confounding(model.card.warnings):
-        site = findings.site.one
+    site = findings.site.one
+    if findings.is_confounded:
         return f"Nothing could be judged as a cause or a shortcut: the {site} decides the target."
     if len(model.card.domains) == 1 and not model.card.shortcut:
         return (
-            f"With one training {findings.site.one}, no shortcut can be found. If you suspect one, "
-            "name it with --shortcut."
+            f"With one training {site}, no shortcut can be found. If you suspect one, name it "
+            "with --shortcut."
         )
     if model.causes.over == "columns":
         names = first_few(model.causes.named(SHORTCUT), MOST_NAMED)
         return f"Dropped as shortcuts: {names or 'none'}."
-    if model.card.shortcut == "states":
-        return "A shortcut with a few states, such as a mark or a style, was removed."
     if model.card.shortcut:
-        return "A shortcut that is a mix of several inputs was removed."
+        return "A shortcut that is no single column, such as a mark or a style, was removed."
     return "No shortcut was removed."
+
+
+def _outcome(findings: Findings) -> str:
+    """Say whether a removed shortcut is gone, or else how strong a one could be hiding."""
+    model = findings.model
+    could_miss = model.causes.could_miss if len(model.card.domains) > 1 else ""
+    return "" if findings.is_confounded else str(model.card.notes.get(SENTENCE, could_miss))
 
 
 def _caution(findings: Findings) -> str:
     site = findings.site
     model = findings.model
-    if confounding(model.card.warnings):
+    if findings.is_confounded:
         return f"Beware of every figure here: a model can score well by telling the {site.one}."
-    if caution := next(filter(None, map(sentences.caution, findings.performances)), ""):
+    if caution := next(filter(None, map(sentences.caution, findings.shared)), ""):
         return caution
     if len(model.card.domains) == 1:
         return f"Beware that the model may rely on something that holds only in this {site.one}."
-    if flagged := model.causes.named(FLAGGED):
-        names = first_few(flagged, MOST_NAMED)
-        return f"Beware of {names}, whose link to the target varies between {site.many}."
+    if flagged := first_few(model.causes.named(FLAGGED), MOST_NAMED):
+        return f"Beware of {flagged}, whose link to the target varies between {site.many}."
     if untestable := len(model.causes.named(UNTESTABLE)):
         return f"Beware that {untestable} of the columns could not be tested for being shortcuts."
     return f"Beware that a shortcut which is equally strong in all these {site.many} is not seen."
 
 
-def _verdict_table(model: Model, site: Site) -> Table:
-    of_columns = model.causes.over == "columns"
-    table = Table("", ["Column" if of_columns else "Factor", "Verdict", "Evidence"])
-    are_judged_columns = of_columns and not confounding(model.card.warnings)
-    rank = {"shortcut": 0, "flagged": 1}
-    worst_first = sorted(
-        model.causes.verdicts, key=lambda verdict: (rank.get(verdict.structure, 2), verdict.kept)
-    )
-    for verdict in worst_first:
-        outcome = "kept" if verdict.kept else "dropped"
-        word = verdict.structure if are_judged_columns else outcome
-        name = verdict.name or f"latent {verdict.latent}"
-        style = "flagged" if word == "flagged" else outcome
-        table.rows.append((style, [name, word, verdict.reason]))
-    if are_judged_columns:
+def _verdict_table(findings: Findings) -> Table:
+    causes = findings.model.causes
+    title = "The evidence on each input"
+    table = Table(title, ["Column" if causes.over == "columns" else "Factor", "Evidence"])
+    for each in sorted(causes.verdicts, key=lambda each: (each.kept, each.structure != FLAGGED)):
+        style = "flagged" if each.structure == FLAGGED else "" if each.kept else "dropped"
+        table.add(each.name or f"latent {each.latent}", each.reason, style=style)
+    if causes.over == "columns" and not findings.is_confounded:
         table.note = (
-            f"A column's link is its partial correlation with {_linked(model)}, given the other "
-            "columns; that of a category has no meaningful sign. The effect says how much that "
-            f"differs between {site.many}, and p how often chance alone would make it differ so."
+            "A column's link is its partial correlation with the target, given the other columns. "
+            f"The effect says how much that differs between {findings.site.many}, and p how often "
+            "chance alone would make it differ so."
         )
     return table
 
 
-def _linked(model: Model) -> str:
-    classes = model.card.classes
-    return f"the class '{classes[1]}'" if len(classes) == 2 else "the target"
-
-
-def _cost_table(model: Model, site: Site) -> Table:
-    metric = "accuracy" if model.card.classes else "mse"
-
-    def shown(error: float | str) -> str:
-        return number(1 - float(error) if metric == "accuracy" else float(error), metric)
-
+def _cost_table(model: Model) -> Table:
     notes = model.card.notes
-    unit = "Accuracy (%)" if metric == "accuracy" else "MSE"
-    table = Table("", ["Column", f"{unit} without it", f"{unit} with it"])
+    error, form = ("Misclassified", ".1%") if model.card.classes else ("Squared error", ".3g")
+    table = Table("What each dropped column costs", ["Column", f"{error} without it", "With it"])
     table.note = (
-        f"By gradient boosting, on validation rows of the training {site.many}, where a shortcut "
-        "still works. If you know that a column will behave the same everywhere, keep it by "
-        "raising discover.drop_effect and discover.copy_effect."
+        "By gradient boosting, on validation rows like those of training, where a shortcut still "
+        "works. If you know that a column will behave the same everywhere, keep it by raising "
+        "discover.drop_effect and discover.copy_effect."
     )
-    for name, error in notes.items():
-        if name.startswith(COST):
-            cells = [name.removeprefix(COST), shown(notes[KEPT_COST]), shown(error)]
-            table.rows.append(("", cells))
+    for name in (name for name in notes if name.startswith(COST)):
+        table.add(name.removeprefix(COST), f"{notes[KEPT_COST]:{form}}", f"{notes[name]:{form}}")
     return table
 
 
-def _do_domains_differ(model: Model, site: Site) -> str:
-    """Return a few sentences on whether these domains could have shown a shortcut."""
-    causes = model.causes
-    sites = site.counted(len(model.card.domains))
-    if confounding(model.card.warnings):
-        return f"That cannot be tested, as the {site.one} decides the target."
-    if len(model.card.domains) == 1:
-        return f"No. A shortcut shows only by differing between {site.many}, and there is one."
-    if not causes.verdicts and causes.could_miss:
-        return f"No shortcut was found. {causes.could_miss}"
-    if not causes.verdicts:
-        return f"This method makes no use of the {site.many}, so it cannot tell."
-    if not any(each.tests for each in causes.verdicts):
-        return "Nothing was tested, so that is not known."
-    differ = causes.domains_differ
-    if differ is None:
-        differ = any(test.dependent for each in causes.verdicts for test in each.tests.values())
-    if not differ:
-        return (
-            f"No. In these {causes.rows:,} rows the {sites} look alike, so a shortcut would look "
-            "just like a cause. Add rows, or data from places or periods that differ more."
-        )
-    return f"They do differ, as tested on {causes.rows:,} rows of {sites}."
-
-
-def _adapting(card: Card, site: Site) -> list[str]:
-    """Say what `causalrep adapt` can do for this model, and what its intervals rest on."""
-    lines = [
-        f"With a few labelled rows of a new {site.one}, causalrep adapt recalibrates the model."
-    ]
-    if card.reference and card.reference.shortcut:
-        lines.append("Even without labels, it can learn how the shortcut behaves there.")
-    if errors := card.errors:
-        which = "held-out" if errors.at_new_sites else "the training"
-        lines.append(f"Until then the intervals rest on the errors at {which} {site.many}.")
-    return lines
+def _equation_table(model: Model) -> Table:
+    classes = model.card.classes
+    ratio = ["Odds ratio"] * bool(classes)
+    table = Table("", ["Term", "Coefficient", *ratio, "If the cell is empty, use"])
+    for line in terms(model)[:MOST_TERMS].itertuples() if has_equation(model) else ():
+        term = f"{line.outcome}: {line.term}" if len(classes) > 2 else line.term
+        with np.errstate(over="ignore"):
+            ratio = [f"{np.exp(line.coefficient):#.4g}" if line.column else NO_FIGURE] * len(ratio)
+        usual = NO_FIGURE if np.isnan(line.if_missing) else f"{line.if_missing:.6g}"
+        table.add(term, f"{line.coefficient:z.4g}", *ratio, usual)
+    return table

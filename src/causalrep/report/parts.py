@@ -1,90 +1,63 @@
-"""What every page is made of: tables of text, figures as images, and the templates."""
+"""What every page is made of: tables of text, figures as images, and the templates.
+
+matplotlib is imported where a figure is made, as the commands that draw none need its tables too.
+"""
 
 import base64
 import io
 import re
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any, NamedTuple, Self
 
 import jinja2
-import matplotlib
 import numpy as np
 import pandas as pd
-from matplotlib.figure import Figure
 
-from causalrep.core.names import printable
+from causalrep.core.files import sheet_bytes, write_text
+from causalrep.core.names import printable, spreadsheet_text
 
+REPORT = "report.html"
 NO_FIGURE = "–"
-
 BLUE = "#1f6fb2"
 ORANGE = "#d9731a"
-RED = "#b3261e"
 GREY = "#8a8f98"
-
-# A table is 1,168 pixels wide in a window of 1,200, which holds so many letters of 13 pixels.
-LETTERS_ACROSS = 150
-CELL_PADDING = 3  # In letters.
-LONGEST_UNBROKEN = 28  # A longer cell wraps.
-PRINT_DPI, SCREEN_DPI = 600, 130
+LONGEST_NAME = 28  # In a figure.
 MOST_SHAPES = 200  # More points than this take less room as pixels.
-
 NOT_IN_XML = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
-
-
-@dataclass(frozen=True)
-class Folded:
-    """A cell that shows `start`, and `rest` once the reader opens it."""
-
-    start: str
-    rest: str
-
-
-Cell = str | Folded
+STYLE: Any = {
+    "axes.spines.right": False,
+    "axes.spines.top": False,
+    "axes.titlesize": 10,
+    "font.size": 9,
+    "legend.frameon": False,
+    "svg.fonttype": "none",  # The browser draws the text, in fonts that cover any language.
+    "svg.hashsalt": "causalrep",  # The same figure then gives the same file.
+    "text.parse_math": False,  # A dollar sign in a name is text.
+}
 
 
 @dataclass
 class Table:
-    """A table of text. Each row is a CSS class of base.html (or "") and a list of cells.
-
-    If it names a `file`, it is also saved there beside its page.
-    """
+    """A table of text. If it names a `file`, it is also saved there beside its page."""
 
     title: str
     header: list[str]
-    rows: list[tuple[str, Sequence[Cell]]] = field(default_factory=list)
     note: str = ""
     file: str = ""
+    rows: list[list[str]] = field(default_factory=list)
+    styles: list[str] = field(default_factory=list)
+
+    def add(self, *cells: str, style: str = "") -> None:
+        """Add a row. `style` is a CSS class of base.html."""
+        self.rows.append(list(cells))
+        self.styles.append(style)
 
     def frame(self) -> pd.DataFrame:
-        """Return the cells as a data frame."""
-        return pd.DataFrame([cells for _, cells in self.rows], columns=self.header)
-
-    @property
-    def pieces(self) -> list[list[int]]:
-        """The columns' positions, in groups that each fit the page and start with the first."""
-        widths = [self._width(column) for column in range(len(self.header))]
-        pieces = [[0]]
-        for column in range(1, len(widths)):
-            used = sum(widths[each] for each in pieces[-1])
-            if used + widths[column] > LETTERS_ACROSS:
-                pieces.append([0])
-            pieces[-1].append(column)
-        return pieces
-
-    def _width(self, column: int) -> int:
-        cells = [cells[column] for _, cells in self.rows]
-        texts = [cell if isinstance(cell, str) else cell.start for cell in cells]
-        texts = [part for text in texts for part in before_interval(text)]
-        longest = max(map(len, [*texts, *self.header[column].split(), ""]))
-        return min(longest, LONGEST_UNBROKEN) + CELL_PADDING
-
-
-def before_interval(text: str) -> list[str]:
-    """Split a figure from its interval, as a crowded table may break the line there."""
-    return re.split(r"(?<=[\d%]) (?=\(\S+ to \S+\)$)", text)
+        return pd.DataFrame(self.rows, columns=self.header)
 
 
 class Site(NamedTuple):
@@ -92,8 +65,8 @@ class Site(NamedTuple):
 
     Examples
     --------
-    >>> Site.called("facility"), Site.called("").many
-    (Site(one='facility', many='facilities'), 'sites')
+    >>> Site.called("facility").many, Site.called("").many, Site.called("ward").named("7")
+    ('facilities', 'sites', 'ward 7')
     """
 
     one: str = "site"
@@ -110,21 +83,21 @@ class Site(NamedTuple):
     def counted(self, count: int) -> str:
         return f"{count:,} {self.one if count == 1 else self.many}"
 
+    def named(self, name: str) -> str:
+        """Return a name for a sentence, in which a bare number would read as a figure."""
+        return f"{self.one} {name}" if name[:1].isdigit() else name
+
 
 def capitalised(text: str) -> str:
     """Start with a capital, and leave the other letters as they are."""
     return text[:1].upper() + text[1:]
 
 
-def number(value: float, metric: str) -> str:
-    """Return a metric's value as text, with accuracy in percent."""
-    if metric == "accuracy":
-        return f"{100 * value:.1f}"
-    if metric == "mse" and 0 < abs(value) < 0.01:
-        return f"{value:.2g}"
-    if abs(value) >= 1000:
-        return f"{value:,.0f}"
-    return f"{value:.1f}" if abs(value) >= 100 else f"{value:.3f}"
+def short(name: str) -> str:
+    """Return a name that fits a figure. Names often differ only in their ends, so those stay."""
+    name = printable(name)
+    half = LONGEST_NAME // 2
+    return name if len(name) <= LONGEST_NAME else f"{name[: half - 1]}…{name[-half:]}"
 
 
 class Picture(NamedTuple):
@@ -133,7 +106,7 @@ class Picture(NamedTuple):
     title: str
     caption: str
     name: str
-    figure: Figure
+    figure: Any
     svg: bytes
 
     @property
@@ -142,64 +115,85 @@ class Picture(NamedTuple):
         return f"data:image/svg+xml;base64,{base64.b64encode(self.svg).decode()}"
 
     def pdf(self) -> bytes:
-        """Return it as journals ask for it: as lines, with its fonts embedded."""
-        return self._saved(format="pdf", dpi=PRINT_DPI, metadata={"CreationDate": None})
+        """Return it as vectors. Its letters are outlines, so a printer needs no font."""
+        from matplotlib import patheffects, text
+
+        for each in self.figure.findobj(text.Text):
+            each.set_path_effects([patheffects.Normal()])
+        return _saved(self.figure, format="pdf", dpi=600, metadata={"CreationDate": None})
 
     def png(self) -> bytes:
-        return self._saved(format="png", dpi=SCREEN_DPI, metadata={"Software": None})
-
-    def _saved(self, **options: Any) -> bytes:
-        file = io.BytesIO()
-        with _saving():
-            self.figure.savefig(file, **options)
-        return file.getvalue()
+        return _saved(self.figure, format="png", dpi=130, metadata={"Software": None})
 
 
 @contextmanager
-def _saving() -> Iterator[None]:
-    # Text stays text, and a fixed salt gives the same file for the same figure.
-    settings: Any = {"svg.fonttype": "none", "svg.hashsalt": "causalrep", "pdf.fonttype": 42}
-    with matplotlib.rc_context(settings), warnings.catch_warnings():
+def drawing() -> Iterator[None]:
+    """Set the style of every figure. A function that makes one has this as its decorator."""
+    import matplotlib
+
+    with matplotlib.rc_context(STYLE), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
         yield
 
 
-def panels(rows: int, columns: int, width: float = 2.6, height: float = 2.4) -> tuple[Figure, Any]:
+def panels(rows: int, columns: int, width: float, height: float, **layout: Any) -> tuple[Any, Any]:
     """Return a figure and its 2-D array of axes. `width` and `height` are one panel's inches."""
+    from matplotlib.figure import Figure
+
     figure = Figure((columns * width, rows * height), layout="constrained")
-    axes = figure.subplots(rows, columns, squeeze=False)
-    for axis in axes.flat:
-        axis.spines[["top", "right"]].set_visible(False)
-        axis.tick_params(labelsize=8)
-    return figure, axes
+    return figure, figure.subplots(rows, columns, squeeze=False, **layout)
 
 
-def picture(figure: Figure, title: str, caption: str, name: str = "figure") -> Picture:
-    """Return the figure as an SVG image, ready for a page.
-
-    Its text stays text, so the browser draws it with fonts that cover the reader's language.
-    """
-    layout = figure.get_layout_engine()
-    assert layout
+def picture(figure: Any, title: str, caption: str, name: str = "figure") -> Picture:
+    """Return the figure as an SVG image, ready for a page."""
     for collection in (each for axis in figure.axes for each in axis.collections):
         shapes = np.size(collection.get_offsets()) // 2 + sum(map(len, collection.get_paths()))
         collection.set_rasterized(shapes > MOST_SHAPES)
-    buffer = io.StringIO()
+    figure.get_layout_engine().execute(figure)  # Once. Otherwise each saving draws it twice.
+    figure.set_layout_engine(None)
     no_metadata = dict.fromkeys(["Creator", "Date", "Format", "Type"])
-    with _saving():
-        layout.execute(figure)  # Once. Otherwise each saving draws the figure twice.
-        figure.set_layout_engine(None)
-        figure.savefig(buffer, format="svg", dpi=100, metadata=no_metadata)
-    svg = NOT_IN_XML.sub("\N{REPLACEMENT CHARACTER}", buffer.getvalue())
-    return Picture(title, caption, name, figure, svg.encode())
+    svg = _saved(figure, format="svg", dpi=100, metadata=no_metadata).decode()
+    return Picture(title, caption, name, figure, NOT_IN_XML.sub("\ufffd", svg).encode())
+
+
+@drawing()
+def _saved(figure: Any, **options: Any) -> bytes:
+    file = io.BytesIO()
+    figure.savefig(file, **options)
+    return file.getvalue()
+
+
+def tiled(images: Any, across: int) -> Any:
+    """Set images of shape (height, width, 3) in a grid, with white lines between them."""
+    padding = [(0, -len(images) % across), (1, 1), (1, 1), (0, 0)]
+    framed = np.pad(np.array(images, np.uint8), padding, constant_values=255)
+    return np.vstack([np.hstack(line) for line in np.split(framed, len(framed) // across)])
 
 
 class Page(NamedTuple):
-    """A self-contained page, and the figures and tables on it in their order."""
+    """A self-contained page, and the figures and tables on it."""
 
     html: str
     pictures: list[Picture]
     tables: list[Table]
+
+    def write(self, folder: Path) -> None:
+        """Write the page, and beside it its figures and those of its tables that name a file."""
+        write_text(folder / REPORT, self.html)
+        for each in self.pictures:
+            (folder / "figures").mkdir(exist_ok=True)
+            (folder / "figures" / f"{each.name}.pdf").write_bytes(each.pdf())
+            (folder / "figures" / f"{each.name}.svg").write_bytes(each.svg)
+        for table in self.tables:
+            if table.file:
+                write_sheet(table.frame(), folder / table.file)
+
+
+def write_sheet(table: pd.DataFrame, path: Path) -> None:
+    """Write a CSV file in which a spreadsheet runs no text as a formula."""
+    table = table.map(lambda cell: spreadsheet_text(cell) if isinstance(cell, str) else cell)
+    text = table.rename(columns=spreadsheet_text).to_csv(index=False, lineterminator="\n")
+    path.write_bytes(sheet_bytes(text))
 
 
 def fill(template: str, **values: Any) -> Page:
@@ -208,21 +202,12 @@ def fill(template: str, **values: Any) -> Page:
         loader=jinja2.PackageLoader("causalrep.report", ""),
         autoescape=True,
         extensions=["jinja2.ext.do"],
-        finalize=_visible,
+        # A macro's output is a subclass of str, and is HTML already.
+        finalize=lambda value: printable(value) if type(value) is str else value,
         undefined=jinja2.StrictUndefined,
         trim_blocks=True,
     )
     pictures: list[Picture] = []
     tables: list[Table] = []
-    environment.globals |= {
-        "LONGEST_UNBROKEN": LONGEST_UNBROKEN,
-        "before_interval": before_interval,
-        "pictures_drawn": pictures,
-        "tables_shown": tables,
-    }
+    environment.globals |= {"pictures_drawn": pictures, "tables_shown": tables}
     return Page(environment.get_template(template).render(**values), pictures, tables)
-
-
-def _visible(value: Any) -> Any:
-    # A macro's output is a subclass of str, and is HTML already.
-    return printable(value) if type(value) is str else value

@@ -7,8 +7,9 @@ from scipy import stats
 
 from causalrep.core.names import first_few
 from causalrep.evaluate.held_out import BOOSTING, CONSTANT, LINEAR, HeldOut, Standing
-from causalrep.evaluate.measures import MEASURES
+from causalrep.evaluate.measures import FEWEST_ROWS, MEASURES
 from causalrep.evaluate.performance import Figure, Interval, Performance
+from causalrep.model.adapting import AFTER, BEFORE
 from causalrep.report.parts import NO_FIGURE, Site, capitalised
 
 SHARES = ("accuracy", "balanced_accuracy", "coverage")
@@ -86,7 +87,7 @@ def site_of(held: HeldOut) -> Site:
 def called(held: HeldOut) -> str:
     """Name the rows that were scored, by what part they had in the model."""
     site = site_of(held)
-    if held.standing == Standing.EXTERNAL and len(held.ours) == 1:
+    if held.standing == Standing.EXTERNAL and held.domains == 1:
         return f"the held-out {site.one}"
     return CALLED[held.standing].format_map(site._asdict())
 
@@ -97,10 +98,17 @@ def in_turn(held: HeldOut) -> str:
     if held.scheme == "rows":
         return f"{held.folds}-fold cross-validation in the training {site.one}"
     if held.scheme == "periods":
-        return f"{site.counted(len(held.ours))} predicted from earlier ones only"
-    if held.folds < len(held.ours):
+        return f"{site.counted(held.domains)} predicted from earlier ones only"
+    if held.folds < held.domains:
         return f"each of {held.folds} groups of training {site.many} held out in turn"
     return f"each training {site.one} held out in turn"
+
+
+def title(held: HeldOut) -> str:
+    """Return the heading of a validation."""
+    if held.folds or held.standing != Standing.EXTERNAL:
+        return capitalised(in_turn(held) if held.folds else called(held))
+    return f"The test {site_of(held).many if held.domains > 1 else site_of(held).one}"
 
 
 def model_name(held: HeldOut, name: str) -> str:
@@ -146,8 +154,7 @@ def expectation(performance: Performance) -> str:
         return _joined([f"In {called(held)}, {result}.", *_limits(held)])
     where = called(held)
     if not held.folds:
-        noun = site.many if len(held.ours) > 1 else site.one
-        where = f"the test {noun} {_named(list(held.ours))}"
+        where = f"the{title(held).removeprefix('The')} {_named(list(held.ours))}"
     name = headline(performance)
     pooled = performance.pooled(name)
     if not (pooled and pooled.new):
@@ -203,9 +210,17 @@ def scores(performance: Performance) -> str:
     ]
     if len(held.ours) == 1:
         return f"{label(name)} in {called(held)}: {', '.join(means)}."
-    domain, worst = performance.worst(name)
-    means[0] += f" (worst: {domain}, {value(worst, name)})"
+    means[0] += f" (worst: {worst(performance, name)})"
     return f"Mean {MEASURES[name].label} in {called(held)}: {', '.join(means)}."
+
+
+def worst(performance: Performance, measure: str) -> str:
+    """Give the worst figure among the domains that are large enough, and whose it is."""
+    values = performance.values(performance.held.name, measure)
+    if not values:
+        return NO_FIGURE
+    domain = max(values, key=lambda name: MEASURES[measure].badness(values[name]))
+    return f"{value(values[domain], measure)} in {site_of(performance.held).named(domain)}"
 
 
 def is_telling(held: HeldOut, model: str, measure: str) -> bool:
@@ -216,44 +231,29 @@ def is_telling(held: HeldOut, model: str, measure: str) -> bool:
 def caution(performance: Performance) -> str:
     """Name the gravest fault that the validation shows, or return ""."""
     performance = performance.leading
-    return _no_skill(performance) or _miscalibration(performance) or _outdone(performance)
-
-
-def _no_skill(performance: Performance) -> str:
     held = performance.held
-    if CONSTANT not in held.comparators or not _worse_by(performance, CONSTANT)[0] >= 0:
-        return ""
-    measure = MEASURES[loss(performance)].label
-    return f"Beware that in {called(held)} the model's {measure} was no better than a constant's."
-
-
-def _outdone(performance: Performance) -> str:
-    held = performance.held
-    measure = MEASURES[loss(performance)].label
-    for comparator in held.comparators:
-        if _worse_by(performance, comparator)[1] > 0:
-            better = model_name(held, comparator)
-            return f"Beware that {better} had a clearly better {measure} in {called(held)}."
-    return ""
-
-
-def _worse_by(performance: Performance, comparator: str) -> tuple[float, float]:
-    """Return how much worse the model is than a comparator, and the least that it could be."""
     name = loss(performance)
-    difference = performance.difference(comparator, name)
-    if difference is None:
-        return -np.inf, -np.inf
-    badness = MEASURES[name].badness
-    return badness(difference.value), min(map(badness, difference.interval or [np.nan]))
+    measure = MEASURES[name]
+    differences = {each: performance.difference(each, name) for each in held.comparators}
+    if (gap := differences.get(CONSTANT)) and measure.badness(gap.value) >= 0:
+        return f"Beware that in {called(held)} its {measure.label} was no better than a constant's."
+    if miscalibration := _miscalibration(performance):
+        return miscalibration
+    for comparator, gap in differences.items():
+        if gap and gap.interval and min(map(measure.badness, gap.interval)) > 0:
+            better = model_name(held, comparator)
+            return f"Beware that {better} had a clearly better {measure.label} in {called(held)}."
+    return ""
 
 
 def _miscalibration(performance: Performance) -> str:
     held = performance.held
+    site = site_of(held)
     if "observed_over_expected" in performance.measures:
         if domain := _furthest(performance, "observed_over_expected", 1 / POOR_RATIO, POOR_RATIO):
             rows = held.ours[domain]
             return (
-                f"Beware that the risk can be off: in {domain} the model predicted "
+                f"Beware that the risk can be off: in {site.named(domain)} the model predicted "
                 f"{rows.mean(rows.expected):.1%} with '{held.event}', and it was "
                 f"{rows.mean(rows.observed):.1%}."
             )
@@ -263,7 +263,7 @@ def _miscalibration(performance: Performance) -> str:
             bias = performance.by_domain("bias")[domain].value
             way = "high" if bias > 0 else "low"
             return (
-                f"Beware that a whole {site_of(held).one} can be off: in {domain} the "
+                f"Beware that a whole {site.one} can be off: in {site.named(domain)} the "
                 f"predictions were too {way} by {value(abs(bias), 'bias')} on average."
             )
     slope = performance.typical("calibration_slope") if held.has_probabilities else None
@@ -313,6 +313,10 @@ def paragraph(performance: Performance) -> str:
             f"A further {held.unscored:,} rows were not scored, as the model had seen a copy of "
             "them or another row of their group."
         )
+    if held.joined:
+        parts.append(
+            f"So that no count is under five, {site.counted(held.joined)} were analysed as one."
+        )
     if any(map(performance.pooled, performance.measures)):
         parts.append(
             "The estimates were pooled by random-effects meta-analysis (Paule-Mandel, with "
@@ -331,7 +335,7 @@ def paragraph(performance: Performance) -> str:
 
 
 def _design(held: HeldOut, site: Site) -> str:
-    sites = site.counted(len(held.ours))
+    sites = site.counted(held.domains)
     if held.scheme == "rows":
         return (
             f"validated internally by {held.folds}-fold cross-validation, with all modelling "
@@ -344,7 +348,7 @@ def _design(held: HeldOut, site: Site) -> str:
             else f"validated temporally, in {sites} after those of training"
         )
     if held.folds:
-        each = "each" if held.folds >= len(held.ours) else f"each of {held.folds} groups"
+        each = "each" if held.folds >= held.domains else f"each of {held.folds} groups"
         return (
             f"validated by internal-external cross-validation, in which {each} of {sites} was "
             "held out in turn and all modelling was repeated without it"
@@ -366,3 +370,22 @@ def _result(performance: Performance, name: str) -> str:
     if pooled and pooled.new:
         text = f"{text[:-1]}; prediction interval {span(pooled.new, name)})"
     return f"The {'pooled ' if pooled else ''}{MEASURES[name].label} was {text}."
+
+
+def gain(held: HeldOut | None) -> str:
+    """Say how the error changed on labels that an adaptation did not fit."""
+    if held is None:
+        return (
+            f"What adapting gains was not measured: that takes labels of {FEWEST_ROWS} rows or "
+            "groups, and five with each of two outcomes. Once you have those, run `causalrep "
+            "evaluate` on this model and on the first."
+        )
+    performance = Performance(held)
+    name = loss(performance)
+    before, after = (performance.mean(each, name) for each in (BEFORE, AFTER))
+    change = with_interval(performance.difference(BEFORE, name), name, "95% CI ")
+    return (
+        f"On {len(held.together):,} labels that it did not fit, adapting took the "
+        f"{MEASURES[name].label} from {value(before, name)} to {value(after, name)}, a change of "
+        f"{change}. Lower is better."
+    )

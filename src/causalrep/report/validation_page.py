@@ -1,34 +1,26 @@
-"""A validation's part of a page: its tables, and its forest, calibration and importance plots."""
+"""A validation's tables: as text for a page, and as numbers for Python and for a spreadsheet."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from causalrep.core.dataset import Array
-from causalrep.evaluate.held_out import HeldOut, Predicted, Standing
-from causalrep.evaluate.measures import MEASURES, variance
-from causalrep.evaluate.performance import Performance
-from causalrep.report import sentences
-from causalrep.report.decision_curve import decision_figure
-from causalrep.report.parts import (
-    BLUE,
-    GREY,
-    NO_FIGURE,
-    ORANGE,
-    Page,
-    Picture,
-    Table,
-    capitalised,
-    fill,
-    panels,
-    picture,
-)
+from causalrep.adapt.adaptation import Adaptation
+from causalrep.core.files import output_folder, write_json
+from causalrep.evaluate.held_out import HeldOut, Standing
+from causalrep.evaluate.measures import MEASURES
+from causalrep.evaluate.metrics import RULES, domain_scores, summarise
+from causalrep.evaluate.performance import Figure, Performance
+from causalrep.model.adapting import AFTER, BEFORE
+from causalrep.report import figures, sentences
+from causalrep.report.parts import NO_FIGURE, Page, Picture, Table, capitalised, fill, write_sheet
 from causalrep.report.sentences import (
     headline,
     label,
+    loss,
     model_name,
     site_of,
     span,
@@ -46,57 +38,49 @@ MEANINGS = {
     "bias": "Bias is the predicted less the observed.",
 }
 
-MOST_IN_FOREST = 40  # With more domains, a forest plot has no room for their names.
-LONGEST_NAME = 28
-MOST_PANELS = 12
-PANELS_ACROSS = 4
-MOST_BINS = 10
-ROWS_PER_BIN = 25
-MOST_COLUMNS = 15
 
+class Section(NamedTuple):
+    """One validation, as the macro `validated` shows it."""
 
-@dataclass(frozen=True)
-class Section:
-    """What the macro `validated` shows."""
-
-    title: str
     summary: Table
     pictures: list[Picture]
     tables: list[Table]
     paragraph: str
 
 
-def validation_section(performance: Performance, threshold: float | None = None) -> Section:
+def validation_section(whole: Performance, threshold: float | None) -> Section:
     """Return all that is shown of one validation."""
-    whole = performance
     performance = whole.leading
     held = performance.held
-    site = site_of(held)
-    title = capitalised(sentences.called(held))
-    if held.folds:
-        title = capitalised(sentences.in_turn(held))
-    elif held.standing == Standing.EXTERNAL:
-        title = f"The test {site.many if len(held.ours) > 1 else site.one}"
     has_forest = len(held.ours) > 1 and held.standing == Standing.EXTERNAL
-    pictures = [forest_figure(performance)] if has_forest else []
-    tables = [_comparators(performance)]
-    if len(whole.held.ours) > 1:
-        tables.append(_by_domain(whole, site.one))
-    tables += [_by_subgroup(found, column) for column, found in by_subgroup(held).items()]
+    pictures = [figures.forest_figure(performance)] if has_forest else []
+    pictures += _of_predictions(held, [held.name])
+    if not held.folds:  # A page may hold both kinds of validation.
+        pictures = [each._replace(name=f"test_{each.name}") for each in pictures]
+    tables = [_comparators(performance), *breakdowns(whole, threshold)]
+    return Section(_summary(performance), pictures, tables, sentences.paragraph(whole))
+
+
+def _of_predictions(held: HeldOut, models: list[str]) -> Iterator[Picture]:
     if held.has_probabilities:
-        pictures.append(calibration_figure(held))
+        yield figures.calibration_figure(held, models)
         if held.together.is_binary:
-            pictures.append(decision_figure(held))
-            tables.append(_decisions(held.together, held.event, threshold))
-    shown = [table for table in tables if table.rows]
-    return Section(title, _summary(performance), pictures, shown, sentences.paragraph(whole))
+            yield figures.decision_figure(held)
+
+
+def breakdowns(performance: Performance, threshold: float | None) -> Iterator[Table]:
+    """Yield the figures by domain, by subgroup and by the side of a threshold."""
+    held = performance.leading.held
+    if len(performance.held.ours) > 1:
+        yield _by_level(performance, site_of(held).one)
+    for column, found in by_subgroup(held).items():
+        yield _by_level(found, column)
+    if held.has_probabilities and held.together.is_binary:
+        yield _decisions(held, threshold)
 
 
 def render_validation(
-    performance: Performance,
-    warnings: Sequence[str],
-    threshold: float | None = None,
-    participants: Sequence[Table] = (),
+    performance: Performance, warnings: Sequence[str], threshold: float | None, participants: Table
 ) -> Page:
     """Return a validation as one self-contained HTML page."""
     return fill(
@@ -105,276 +89,216 @@ def render_validation(
         target=performance.held.target,
         opening=sentences.opening(performance),
         warnings=warnings,
-        importances=importance_figure(performance.held),
+        importances=figures.importance_figure(performance.held),
         section=validation_section(performance, threshold),
-        participants=participants,
+        participants=[participants],
     )
 
 
-def meanings(performance: Performance) -> list[str]:
-    """Explain the measures that need it."""
-    return [MEANINGS[name] for name in performance.measures if name in MEANINGS]
+def render_adaptation(target: str, adaptation: Adaptation, held: HeldOut | None) -> Page:
+    """Return the page of an adaptation. `held` is what `before_and_after` gave."""
+    return fill(
+        "adaptation.html",
+        target=target,
+        opening=sentences.gain(held) if adaptation.changes else adaptation.account[-1],
+        account=adaptation.account if adaptation.changes else adaptation.account[:-1],
+        table=held and _before_and_after(held),
+        pictures=held and list(_of_predictions(held, [AFTER, BEFORE])),
+    )
+
+
+def _meanings(performance: Performance) -> str:
+    return " ".join(MEANINGS[name] for name in performance.measures if name in MEANINGS)
 
 
 def _summary(performance: Performance) -> Table:
-    held = performance.held
-    site = site_of(held)
-    header = ["Measure", "Estimate (95% CI)", f"In a new {site.one}", "I²", "Pooled from", "Worst"]
-    table = Table("", header)
-    for name in performance.measures:
-        if (typical := performance.typical(name)) is None:
-            continue
-        spread = [NO_FIGURE, NO_FIGURE, "all rows together"]
-        if pooled := performance.pooled(name):
-            i_squared = f"{pooled.i_squared:.0%}"
-            spread = [span(pooled.new, name), i_squared, site.counted(pooled.domains)]
-        worst = NO_FIGURE
-        if performance.by_domain(name):
-            domain, figure = performance.worst(name)
-            worst = f"{value(figure, name)} in {domain}"
-        table.rows.append(("", [label(name), with_interval(typical, name), *spread, worst]))
-    if len(held.ours) == 1:  # The other columns would be empty, or repeat the estimate.
-        table = Table("", header[:2], [(style, cells[:2]) for style, cells in table.rows])
-    notes = meanings(performance)
-    if any(map(performance.pooled, performance.measures)):
-        notes.append(
-            f"No {site.one} had any part in the model that it scores. The {site.many} are pooled "
+    site = site_of(performance.held)
+    header = ["Measure", "Estimate (95% CI)"]
+    table = Table(sentences.title(performance.held), header, _meanings(performance))
+    is_pooled = any(map(performance.pooled, performance.measures))
+    if is_pooled:
+        header += [f"In a new {site.one}", "I²", "Pooled from"]
+        table.note += (
+            f" No {site.one} had any part in the model that it scores. The {site.many} are pooled "
             "by a random-effects meta-analysis, and the range for a new one is its 95% prediction "
             "interval. I² is the share of their spread that chance does not explain."
         )
-    table.note = " ".join(notes)
+    has_worst = len(performance.held.ours) > 1
+    header += ["Worst"] * has_worst
+    for name in filter(performance.typical, performance.measures):
+        cells = [label(name), with_interval(performance.typical(name), name)]
+        if pooled := performance.pooled(name):
+            cells += [
+                span(pooled.new, name),
+                f"{pooled.i_squared:.0%}",
+                site.counted(pooled.domains),
+            ]
+        elif is_pooled:
+            cells += [NO_FIGURE, NO_FIGURE, "all rows together"]
+        table.add(*cells, *[sentences.worst(performance, name)] * has_worst)
     return table
 
 
-def _by_domain(performance: Performance, noun: str) -> Table:
-    held = performance.held
-    counts = ["Rows", "Events"] if held.together.is_binary else ["Rows"]
-    table = Table(f"By {noun}", [capitalised(noun), *counts, *map(label, performance.measures)])
-    for domain, rows in held.ours.items():
-        sizes = [f"{len(rows):,}", f"{int(rows.observed.sum()):,}"][: len(counts)]
-        cells = [
-            with_interval(performance.by_domain(name).get(domain), name)
-            for name in performance.measures
-        ]
-        table.rows.append(("", [domain, *sizes, *cells]))
-    table.note = (
-        "Brackets hold 95% confidence intervals. With too few rows or events there is none, and a "
-        "dash marks a measure that is not defined there."
-    )
-    return table
-
-
-def _by_subgroup(performance: Performance | None, column: str) -> Table:
+def _by_level(performance: Performance | None, noun: str) -> Table:
+    table = Table(f"By {noun}", [capitalised(noun)])
     if performance is None:
-        why = "No two of its levels have rows, and events, enough to be shown apart."
-        return Table(f"By {column}", [capitalised(column)], [("", [why])])
-    table = _by_domain(performance, column)
-    table.note = (
-        "All the held-out rows together, with 95% confidence intervals. Levels are joined where a "
-        "count would be under five."
-    )
+        table.add("No two of its levels have rows, and events, enough to be shown apart.")
+        return table
+    counts = by_domain(performance).filter(["rows", "events"])
+    table.header += [*map(capitalised, counts), *map(label, performance.measures)]
+    for level, *sizes in counts.itertuples():
+        found = {name: performance.by_domain(name).get(level) for name in performance.measures}
+        cells = [with_interval(figure, name) for name, figure in found.items()]
+        table.add(level, *(f"{size:,}" for size in sizes), *cells)
+    table.note = "Brackets hold 95% confidence intervals, where there are rows and events enough."
+    if performance.held.joined:
+        table.note += " Some lines are joined, so that no count is under five."
     return table
 
 
 def _comparators(performance: Performance) -> Table:
     held = performance.held
     site = site_of(held)
-    measures = list(dict.fromkeys([headline(performance), sentences.loss(performance)]))
-    header = ["Model"]
+    measures = dict.fromkeys([headline(performance), loss(performance)])
+    table = Table("Beside other models", ["Model"])
     for name in measures:
-        header += [label(name), f"Difference in {MEASURES[name].label} (95% CI)"]
-    table = Table("Beside other models", header)
+        table.header += [label(name), f"Difference in {MEASURES[name].label} (95% CI)"]
     for model in held.models if held.comparators else ():
         cells = [capitalised(model_name(held, model))]
         for name in measures:
-            if not sentences.is_telling(held, model, name):
-                cells += [NO_FIGURE] * 2
-                continue
             difference = None if model == held.name else performance.difference(model, name)
-            cells += [value(performance.mean(model, name), name), with_interval(difference, name)]
-        table.rows.append(("kept" if model == held.name else "", cells))
+            pair = [value(performance.mean(model, name), name), with_interval(difference, name)]
+            cells += pair if sentences.is_telling(held, model, name) else [NO_FIGURE] * 2
+        table.add(*cells, style="kept" if model == held.name else "")
     table.note = (
         "Every model was fitted and scored on the same rows. A difference is the first model's "
         "figure less that of the line."
     )
     if len(held.ours) > 1:
-        table.note += f" The figures are plain means over the {site.many}, paired by {site.one}."
+        table.note += f" These are plain means over the {site.many}, and not the pooled estimates."
     return table
 
 
-def _decisions(rows: Predicted, event: str, threshold: float | None) -> Table:
-    header = ["Threshold", "Positive", "Sensitivity", "Specificity", "PPV", "NPV"]
-    table = Table(f"Deciding for '{event}'", header)
+def _decisions(held: HeldOut, threshold: float | None) -> Table:
+    header = ["Threshold of risk", "Positive", "Sensitivity", "Specificity", "PPV", "NPV"]
+    note = "All these rows together. PPV and NPV are the positive and negative predictive values."
+    table = Table(f"Deciding for '{held.event}'", header, note)
+    rows = held.together
     is_event = rows.observed == 1
     usual = {float(f"{rows.mean(rows.observed):.2g}"), EVEN_ODDS} - {0.0, 1.0}
     for level in [threshold] if threshold else sorted(usual):
         is_positive = rows.expected >= level
-        shares = [
-            (is_positive, np.ones(len(rows), bool)),
-            (is_positive, is_event),
-            (~is_positive, ~is_event),
-            (is_event, is_positive),
-            (~is_event, ~is_positive),
-        ]
-        cells = [
-            f"{rows.mean(hit & among) / rows.mean(among):.1%}" if among.any() else NO_FIGURE
-            for hit, among in shares
-        ]
-        table.rows.append(("", [f"{level:g}", *cells]))
-    table.note = "All these rows together. PPV and NPV are the predictive values."
-    if not threshold:
-        table.note += " The thresholds are the events' share and 0.5. You can set your own."
+        is_right = is_positive == is_event
+        cells = [f"{rows.mean(is_positive):.1%}"]
+        for among in (is_event, ~is_event, is_positive, ~is_positive):
+            share = rows.mean(is_right & among) / (rows.mean(among) or 1)
+            cells.append(f"{share:.1%}" if among.any() else NO_FIGURE)
+        if held.is_shared and (rows.has_few(is_positive) or rows.has_few(~is_positive)):
+            cells = [NO_FIGURE] * len(cells)
+            table.note = f"{note} A line that rests on a count under five is on the private page."
+        table.add(f"{level:g}", *cells)
     return table
 
 
-def forest_figure(performance: Performance) -> Picture:
-    """Draw each domain's figures with their intervals, and below them the pooled ones."""
-    site = site_of(performance.held)
-    first = headline(performance)
-    others = ("calibration_slope", "observed_over_expected", "bias")
-    measures = [first, *(name for name in others if name in performance.measures)]
-    ranked = performance.by_domain(first)
-    domains = list(performance.held.ours)
-    order = "time"
-    if performance.held.scheme != "periods":
-        domains.sort(key=lambda name: ranked[name].value if name in ranked else np.inf)
-        order = f"their {MEASURES[first].label}"
-    step = min(1, MOST_IN_FOREST / len(domains))
-    below = len(domains) * step + 0.6
-    figure, [axes] = panels(1, len(measures), 3.4, 1.1 + 0.2 * below)
-    for axis, name in zip(axes, measures, strict=True):
-        _forest_panel(
-            axis, performance, name, {each: row * step for row, each in enumerate(domains)}
-        )
-        _pooled_marks(axis, performance, name, below)
-        axis.set(ylim=(below + 1.8, -0.8), yticks=[])
-        axis.set_title(label(name), fontsize=10)
-    names: dict[float, str] = {
-        row: name[:LONGEST_NAME] for row, name in enumerate(domains) if step == 1
+def _before_and_after(held: HeldOut) -> Table:
+    after = Performance(held)
+    before = Performance(replace(held, models={BEFORE: held.models[BEFORE]}))
+    table = Table("", ["Measure", "Before", "After", "After less before"], file="before_after.csv")
+    for name in after.measures:
+        change = after.difference(BEFORE, name) if name in (headline(after), loss(after)) else None
+        shown = [before.typical(name), after.typical(name), change]
+        table.add(label(name), *(with_interval(each, name) for each in shown))
+    table.note = (
+        f"The labels were dealt into {held.folds} folds, and each fold was predicted by a model "
+        "that was adapted with the others' labels. The stored model has used them all. As the "
+        "folds come from one sample, the mean prediction after adapting is right almost by design. "
+        f"Brackets hold 95% confidence intervals. {_meanings(after)}"
+    )
+    return table
+
+
+def by_domain(performance: Performance) -> pd.DataFrame:
+    """Return a row for each domain: its counts, and each measure with its 95% interval."""
+    table = {}
+    for domain, rows in performance.held.ours.items():
+        line: dict[str, Any] = {"rows": len(rows)}
+        line |= {"events": int(rows.observed.sum())} if rows.is_binary else {}
+        for name in performance.measures:
+            figure = performance.by_domain(name).get(domain)
+            line |= dict(zip([name, f"{name}_low", f"{name}_high"], _three(figure), strict=True))
+        table[domain] = line
+    return pd.DataFrame.from_dict(table, orient="index").rename_axis("domain")
+
+
+def pooled(performance: Performance) -> pd.DataFrame:
+    """Return a row for each measure: its pooled estimate, and the range in a new domain."""
+    table = {}
+    for name in performance.measures:
+        summary = performance.pooled(name)
+        new = (summary and summary.new) or (np.nan, np.nan)
+        spread = (summary.tau, summary.i_squared) if summary else (np.nan, np.nan)
+        table[name] = [*_three(performance.typical(name)), *new, *spread]
+    columns = ["estimate", "low", "high", "new_low", "new_high", "tau", "i_squared"]
+    return pd.DataFrame.from_dict(table, orient="index", columns=columns).rename_axis("measure")
+
+
+def by_subgroups(performances: Sequence[Performance]) -> pd.DataFrame:
+    """Return a row for each level of each column of subgroups, as `by_domain` does for a domain."""
+    parts = {
+        ("in_turn" if each.held.folds else "test", column): by_domain(found)
+        for each in performances
+        for column, found in by_subgroup(each.leading.held).items()
+        if found
     }
-    if performance.pooled(first):
-        names |= {below: "Pooled", below + 1: f"A new {site.one}"}
-    axes[0].set_yticks(list(names), list(names.values()), parse_math=False)
-    caption = (
-        f"The {site.many} are in order of {order}, with 95% intervals; a "
-        "hollow dot has too few rows or events for one. The diamond is the pooled estimate, and "
-        f"the orange bar the range to expect in a new {site.one}. A dashed line marks the ideal."
-    )
-    return picture(figure, f"Each held-out {site.one}", caption, "forest")
+    return pd.concat(parts, names=["validation", "column", "level"]) if parts else pd.DataFrame()
 
 
-def _forest_panel(axis: Any, performance: Performance, name: str, rows: dict[Any, float]) -> None:
-    figures = performance.by_domain(name)
-    size = 4 if len(rows) <= MOST_IN_FOREST else 2
-    for is_firm, face in ((True, BLUE), (False, "white")):
-        shown = [domain for domain, each in figures.items() if bool(each.interval) == is_firm]
-        values = [figures[domain].value for domain in shown]
-        axis.plot(
-            values, [rows[each] for each in shown], "o", color=BLUE, mfc=face, markersize=size
-        )
-    ends: list[float] = []
-    for domain, each in figures.items():
-        if each.interval:
-            axis.plot(each.interval, [rows[domain]] * 2, color=BLUE, linewidth=size / 4)
-            ends += each.interval
-    if np.isfinite(ideal := MEASURES[name].ideal):
-        axis.axvline(ideal, color=GREY, linewidth=0.8, linestyle="--")
-        ends.append(ideal)
-    if len(ends) > 20:  # One wild interval must not squeeze all the others into a line.
-        low, high = np.quantile(ends, [0.05, 0.95])
-        left, right = axis.get_xlim()
-        axis.set_xlim(max(left, low - (high - low) / 2), min(right, high + (high - low) / 2))
+def _three(figure: Figure | None) -> tuple[float, ...]:
+    figure = figure or Figure(np.nan)
+    return (figure.value, *(figure.interval or (np.nan, np.nan)))
 
 
-def _pooled_marks(axis: Any, performance: Performance, name: str, row: float) -> None:
-    pooled = performance.pooled(name)
-    if not (pooled and pooled.typical.interval):
-        return
-    left, right = axis.get_xlim()
-    low, high = pooled.typical.interval
-    middle = pooled.typical.value
-    axis.fill([low, middle, high, middle], [row, row - 0.4, row, row + 0.4], color="black")
-    if pooled.new:
-        axis.plot(pooled.new, [row + 1] * 2, color=ORANGE, linewidth=4, solid_capstyle="butt")
-        low, high = pooled.new
-    reach = (right - left) / 2
-    axis.set_xlim(np.clip(low, left - reach, left), np.clip(high, right, right + reach))
+def predictions(held: HeldOut) -> pd.DataFrame:
+    """Return each held-out row's target and prediction."""
+    rows = held.together
+    domains = np.repeat(np.array(list(held.ours), object), list(map(len, held.ours.values())))
+    frame = pd.DataFrame({"row": rows.rows, "domain": domains})
+    if rows.is_quantity:
+        return frame.assign(observed=rows.y, prediction=rows.expected)
+    classes = np.array(held.classes, object)
+    frame = frame.assign(observed=classes[rows.y], prediction=classes[rows.outputs.argmax(1)])
+    if held.has_probabilities:
+        names = [f"probability_{name}" for name in held.classes[: rows.outputs.shape[1]]]
+        frame[names] = np.exp(rows.log_probabilities)
+    return frame
 
 
-def calibration_figure(held: HeldOut) -> Picture:
-    """Draw what was observed against what was predicted, in all domains and in the largest."""
-    site = site_of(held)
-    largest = sorted(held.ours, key=lambda name: -len(held.ours[name]))[: MOST_PANELS - 1]
-    shown = [(name[:LONGEST_NAME], held.ours[name]) for name in sorted(largest)]
-    shown = [(f"All {site.many}", held.together), *shown] if len(held.ours) > 1 else shown
-    drawn = calibration_panels(shown, held)
-    some = f" The {len(largest)} largest are shown." * (len(largest) < len(held.ours))
-    return drawn._replace(caption=drawn.caption + some)
+def write_by_domain(performances: Sequence[Performance], folder: Path) -> None:
+    """Write the figures of each domain, if any was held out, and of any subgroups."""
+    if performances:
+        table = pd.concat(map(by_domain, performances))
+        write_sheet(table.reset_index(), folder / "by_domain.csv")
+    if len(subgroups := by_subgroups(performances)):
+        write_sheet(subgroups.reset_index(), folder / "by_subgroup.csv")
 
 
-def calibration_panels(shown: Sequence[tuple[str, Predicted]], held: HeldOut) -> Picture:
-    """Draw a calibration plot for each titled set of rows."""
-    across = min(len(shown), PANELS_ACROSS if len(shown) != PANELS_ACROSS + 1 else len(shown))
-    side = 2.3 if len(shown) > 2 else 3.3
-    figure, axes = panels(-(-len(shown) // across), across, side, side)
-    binned = [_binned(rows) for _, rows in shown]
-    points = np.concatenate([np.hstack([x, y - error, y + error]) for x, y, error in binned])
-    margin = 0.15 * np.ptp(points) or 0.1
-    limits = (points.min() - margin, points.max() + margin)
-    limits = limits if held.together.is_quantity else (max(limits[0], 0), min(limits[1], 1))
-    for axis, (title, _), (x, y, error) in zip(axes.flat, shown, binned, strict=False):
-        axis.plot(limits, limits, color=GREY, linewidth=0.8, linestyle="--")
-        axis.errorbar(x, y, 1.96 * error, fmt="o-", color=BLUE, markersize=3, linewidth=0.8)
-        axis.set(xlim=limits, ylim=limits)
-        axis.locator_params(nbins=3 if len(shown) > 2 else 6)
-        axis.label_outer()
-        axis.set_title(title, fontsize=9, parse_math=False)
-    for axis in axes.flat[len(shown) :]:
-        axis.set_axis_off()
-    figure.supxlabel("predicted", fontsize=9)
-    figure.supylabel("observed", fontsize=9)
-    what = "value" if held.together.is_quantity else "probability of the likeliest class"
-    what = f"risk of '{held.event}'" if held.event else what
-    caption = (
-        f"Rows are put into up to {MOST_BINS} equal groups by the predicted {what}. Bars are 95% "
-        "intervals, and a calibrated model follows the dashed line."
-    )
-    return picture(figure, "Calibration", caption, "calibration")
+def write_private(performances: Sequence[Performance], folder: Path) -> None:
+    """Write each row's prediction and each domain's figures, which must never lie with a model."""
+    write_by_domain(performances, folder)
+    if performances:
+        table = pd.concat(predictions(each.held) for each in performances)
+        write_sheet(table, folder / "held_out.csv")
 
 
-def _binned(rows: Predicted) -> Array:
-    """Return each group's mean prediction, its mean outcome, and that mean's standard error."""
-    bins = int(np.clip(len(rows) // ROWS_PER_BIN, 1, MOST_BINS))
-    groups = [rows.take(each) for each in np.array_split(np.argsort(rows.expected), bins)]
-    means = [(each.mean(each.expected), each.mean(each.observed)) for each in groups]
-    return np.vstack([np.transpose(means), list(map(_standard_error, groups))])
-
-
-def _standard_error(rows: Predicted) -> float:
-    """That of the mean outcome. A share gets at least Agresti and Coull's, which is never 0."""
-    mean = rows.mean(rows.observed)
-    share = (len(rows) * mean + 2) / (len(rows) + 4)
-    least = 0.0 if rows.is_quantity else share * (1 - share) / (len(rows) + 4)
-    return max(variance(rows.shares * (rows.observed - mean), rows), least) ** 0.5
-
-
-def importance_figure(held: HeldOut) -> Picture | None:
-    """Draw by how much shuffling each column raises the error in held-out domains."""
-    if not held.importances:
-        return None
-    folds = 100 * pd.DataFrame(held.importances).fillna(0.0)
-    means = folds.mean().nlargest(MOST_COLUMNS)
-    figure, [[axis]] = panels(1, 1, 7, 0.8 + 0.24 * len(means))
-    rows = np.arange(len(means))
-    axis.barh(rows, means, color=BLUE, alpha=0.4)
-    if len(folds) > 1:
-        axis.plot(folds[means.index].to_numpy().T, rows, ".", color=BLUE, markersize=3)
-    axis.set_yticks(rows, [str(name)[:40] for name in means.index], parse_math=False)
-    axis.set(xlabel="rise in error when the column is shuffled (%)", ylim=(len(rows) - 0.4, -0.6))
-    error = "mean squared error" if held.together.is_quantity else "Brier score"
-    caption = (
-        f"Permutation importance in {sentences.called(held)}, by the {error}. A dot is one "
-        "fold of the validation. Columns that tell the same thing share their importance, and none "
-        "need be a cause."
-    )
-    return picture(figure, "The columns that it relies on most", caption, "importance")
+def write_validation(
+    performance: Performance, page: Page, folder: Path, selection: str = RULES[""]
+) -> None:
+    """Write a validation's page, metrics and tables, whole or not at all."""
+    metrics = {
+        name: summarise([domain_scores(None, predicted, performance.held.aside)], selection, None)
+        for name, predicted in performance.held.models.items()
+    }
+    with output_folder(folder, "validation") as scratch:
+        write_json(scratch / "metrics.json", metrics)
+        page.write(scratch)
+        write_private([performance], scratch)

@@ -42,6 +42,7 @@ from causalrep.workflow.fitting import (
     model_settings,
 )
 from causalrep.workflow.run import ESTIMATOR
+from causalrep.workflow.subgroups import shareable
 from causalrep.workflow.workers import worker_count
 
 MOST_FOLDS = 10  # With more domains than this, several are held out at once.
@@ -253,7 +254,7 @@ def _run(final: Job, folds: list[Job], settings: ModelSettings) -> list[FoldResu
 def _scores(held: HeldOut | None, results: Sequence[FoldResult], task: Task) -> dict[str, Scores]:
     """Return each model's scores. The split `train` has the error on the validation rows."""
     main = "accuracy" if task.classes else "mse"
-    shown = held and held.shareable()  # These scores lie in the model's folder.
+    shown = shareable(held)  # These scores lie in the model's folder.
     by_model = {}
     for name in results[0].attempts:
         error = float(np.mean([result.attempts[name].error for result in results]))

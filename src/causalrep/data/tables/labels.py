@@ -218,7 +218,9 @@ def periods(times: pd.Series) -> pd.Series:
     return pd.Series(period, times.index, object, times.name)
 
 
-def without_small_cells(level: pd.Categorical, stratum: Array, unit: Array) -> pd.Categorical:
+def without_small_cells(
+    level: pd.Categorical, stratum: Array, unit: Array, most: int = MOST_LEVELS
+) -> pd.Categorical:
     """Join levels until none has from one to four units, such as patients, in any stratum.
 
     To leave such a cell blank would not hide it, as it is the total less the others. So the levels
@@ -228,7 +230,7 @@ def without_small_cells(level: pd.Categorical, stratum: Array, unit: Array) -> p
     cells = rows.groupby(["level", "stratum"], observed=True).unit.nunique()
     sizes = rows.groupby("level", observed=True).unit.nunique().sort_values(kind="stable")
     is_joined = (cells.groupby("level", observed=True).min() < FEWEST_SHARING).loc[sizes.index]
-    is_joined.iloc[:-MOST_LEVELS] = True
+    is_joined.iloc[:-most] = True
     joined = set(sizes.index[is_joined])
     if not joined:
         return level
