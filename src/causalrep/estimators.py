@@ -67,7 +67,7 @@ from causalrep.workflow.fitting import (
     fit_model,
     model_settings,
     trusted_columns,
-    with_text_settings,
+    with_settings,
 )
 from causalrep.workflow.run import ESTIMATOR
 
@@ -143,7 +143,8 @@ class _Invariant(TransformerMixin, BaseEstimator):
         Parameters
         ----------
         X : data frame, or array of shape (n, features) or (n, channels, height, width)
-            A table, which may hold text, dates and missing values; or images.
+            A table, which may hold text, dates and missing values; or images. The other methods
+            take X in the same form, and match a frame's columns by name.
         y : array-like of shape (n,)
             The target. With a `horizon`, it holds (event, time) for each row.
         sample_domain : array-like of shape (n,), optional
@@ -159,10 +160,6 @@ class _Invariant(TransformerMixin, BaseEstimator):
         shortcut : array-like of shape (n,), optional
             Each row's value of a suspected shortcut, which "auto" and "balanced" then remove
             untested. Leave it out of X. It is not needed for prediction.
-
-        Returns
-        -------
-        self
         """
         fresh = copy.copy(self)
         fresh.__dict__.pop("feature_names_in_", None)
@@ -197,7 +194,7 @@ class _Invariant(TransformerMixin, BaseEstimator):
         if len(given.rows) < len(inputs):
             is_table = isinstance(inputs, pd.DataFrame)
             inputs = inputs.iloc[given.rows] if is_table else inputs[given.rows]
-        task = with_text_settings(self._task(inputs, given.y, given.domain), values)
+        task = with_settings(self._task(inputs, given.y, given.domain), values)
         target = getattr(y, "name", None)
         task = replace(
             task,
@@ -206,7 +203,6 @@ class _Invariant(TransformerMixin, BaseEstimator):
             cluster=given.cluster,
             shortcut=given.shortcut,
             target=target if isinstance(target, str) else task.target,
-            trust=trusted_columns(values),
             named=hasattr(self, "feature_names_in_"),
         )
         if horizon:
@@ -358,11 +354,6 @@ class _Invariant(TransformerMixin, BaseEstimator):
 
         The effects are Shapley values, and a row's add up to that difference. They are in the
         target's unit, or in the event's risk, or in the chance of the likeliest of many classes.
-
-        Parameters
-        ----------
-        X : data frame or array
-            Rows of a table, in the form that `fit` took.
         """
         check_is_fitted(self)
         check_explainable(self.model_.card)
@@ -370,13 +361,7 @@ class _Invariant(TransformerMixin, BaseEstimator):
         return effects.set_axis(X.index) if isinstance(X, pd.DataFrame) else effects
 
     def transform(self, X: Any) -> Array:
-        """Return what the predictor reads: the kept columns as numbers, or the kept latents.
-
-        Parameters
-        ----------
-        X : data frame or array
-            Rows in the form that `fit` took.
-        """
+        """Return what the predictor reads: the kept columns as numbers, or the kept latents."""
         inputs = self._inputs(X)
         with self._trusting():
             return self.model_.transform(inputs).astype(np.float64)
@@ -385,25 +370,15 @@ class _Invariant(TransformerMixin, BaseEstimator):
         """Return every latent, kept or dropped, as (n, latents). `causes_.kept` lists the kept.
 
         It needs a method that has a decoder, such as "icrl" or "content_style".
-
-        Parameters
-        ----------
-        X : data frame or array
-            Rows in the form that `fit` took.
         """
         inputs = self._inputs(X)
         with self._trusting():
             return self.model_.latents(inputs)
 
     def decode(self, z: Any) -> Array | pd.DataFrame:
-        """Return the rows that some latents stand for, in the form and the units that `fit` took.
+        """Return the rows that `encode`'s latents mean, in the form and the units that `fit` took.
 
         A model on a pretrained backbone gives that backbone's features.
-
-        Parameters
-        ----------
-        z : array-like of shape (n, latents)
-            Latents such as `encode` gives.
         """
         check_is_fitted(self)
         return self.model_.decode(check_array(z, dtype=np.float32))
@@ -413,24 +388,13 @@ class _Invariant(TransformerMixin, BaseEstimator):
 
         A kept column has its own name, with one column such as `ward_north` for each category or
         part of a date. Latents are `latent0`, `latent1` and so on.
-
-        Parameters
-        ----------
-        input_features : array-like of str, optional
-            The names of the columns of X.
         """
         check_is_fitted(self)
         names = OneToOneFeatureMixin.get_feature_names_out(self, input_features)
         return np.array(self.model_.transformed_names(names), object)
 
     def outside_support(self, X: Any) -> Array:
-        """Mark the rows with a value beyond the training range, or a category that is new.
-
-        Parameters
-        ----------
-        X : data frame or array
-            Rows in the form that `fit` took.
-        """
+        """Mark the rows with a value beyond the training range, or a category that is new."""
         inputs = self._inputs(X)
         with self._trusting(), holding_out():  # It shows where a site is odd, so it refuses none.
             return np.array(self.model_.predict(inputs).outside) != ""
@@ -530,34 +494,16 @@ class InvariantClassifier(ClassifierMixin, _Invariant):
         return Task(inputs, codes.astype(np.int64), domain, tuple(map(str, self.classes_)))
 
     def predict_proba(self, X: Any) -> Array:
-        """Return each row's probability of each class.
-
-        Parameters
-        ----------
-        X : data frame or array
-            Rows in the form that `fit` took. A frame's columns are matched by name.
-        """
+        """Return each row's probability of each class."""
         return softmax(self._predict(X).outputs, axis=1)
 
     def predict(self, X: Any) -> Array:
-        """Return each row's likeliest class.
-
-        Parameters
-        ----------
-        X : data frame or array
-            Rows in the form that `fit` took. A frame's columns are matched by name.
-        """
+        """Return each row's likeliest class."""
         best = self._predict(X).outputs.argmax(1)
         return self.classes_[best]
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """Return the accuracy, or with a `horizon` the AUROC by then, allowing for censoring.
-
-        Parameters
-        ----------
-        X, y, sample_weight
-            As for `fit`.
-        """
+        """Return the accuracy, or with a `horizon` the AUROC by then, allowing for censoring."""
         check_is_fitted(self)
         if not (horizon := self.model_.card.horizon):
             return super().score(X, y, sample_weight)
@@ -596,13 +542,7 @@ class InvariantRegressor(RegressorMixin, _Invariant):
         return Task(inputs, values, domain)
 
     def predict(self, X: Any) -> Array:
-        """Return each row's predicted value.
-
-        Parameters
-        ----------
-        X : data frame or array
-            Rows in the form that `fit` took. A frame's columns are matched by name.
-        """
+        """Return each row's predicted value."""
         return self._predict(X).outputs[:, 0]
 
     def predict_interval(self, X: Any, coverage: float = USUAL_COVERAGE) -> Array:
@@ -614,8 +554,6 @@ class InvariantRegressor(RegressorMixin, _Invariant):
 
         Parameters
         ----------
-        X : data frame or array
-            Rows in the form that `fit` took. A frame's columns are matched by name.
         coverage : float, default=0.9
             The share of rows that should lie within their bounds, on average over new sites.
             More than the held-out rows support is refused.

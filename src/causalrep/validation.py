@@ -39,11 +39,11 @@ from causalrep.workflow.cross_validation import (
     Design,
     Fold,
     gather,
-    run_jobs,
     scheme_of,
     unscored_notes,
 )
-from causalrep.workflow.fitting import model_settings, trusted_columns, with_text_settings
+from causalrep.workflow.fitting import model_settings, with_settings
+from causalrep.workflow.progress import collect
 from causalrep.workflow.subgroups import subgroup_values
 
 LEAST_PROBABILITY = 1e-15
@@ -69,10 +69,6 @@ class Validation:
         The methods and results, as a paper would put them.
     html : str
         All of that as one page, with its figures.
-
-    Examples
-    --------
-    >>> validate(model, X, y, sample_domain=site).save("validation")  # doctest: +SKIP
     """
 
     performance: Performance
@@ -117,7 +113,7 @@ class Validation:
         )
 
     def save(self, folder: str | PathLike[str]) -> None:
-        """Write report.html, its figures, metrics.json, and the tables as CSV files.
+        """Write report.html, its figures, metrics.json and CSV files. They show single rows.
 
         Parameters
         ----------
@@ -221,19 +217,14 @@ def validate(
         names = task.inputs.index.to_numpy()
     # A code such as -999 in y would spoil every score, whoever's estimator it is.
     settings = getattr(_last_step(estimator), "settings", None)
-    trust = trusted_columns(settings if isinstance(settings, dict) else None)
-    task = replace(task, trust=trust, named=isinstance(X, pd.DataFrame))
-    task = with_text_settings(task, settings if isinstance(settings, dict) else None)
+    task = with_settings(task, settings if isinstance(settings, dict) else {})
+    task = replace(task, named=isinstance(X, pd.DataFrame))
     check_target(replace(task, named=False))
     coding = Coding.of(task, (), event)
     check_threshold(coding.classes, threshold)
 
     comparators = [BOOSTING, LINEAR, CONSTANT] if _is_table(inputs) else [CONSTANT]
-    metadata = {
-        "sample_domain": sample_domain,
-        "sample_weight": sample_weight,
-        "groups": groups,
-    }
+    metadata = {"sample_domain": sample_domain, "sample_weight": sample_weight, "groups": groups}
     per_row = {
         name: np.broadcast_to(np.ravel(values), np.size(y))
         for name, values in metadata.items()
@@ -259,7 +250,8 @@ def validate(
     )
     jobs = design.jobs(design.groups(folds))
     with holding_out():
-        held = gather(design, run_jobs(jobs, "validating"), len(jobs))
+        finishing = ({number: job.run()} for number, job in enumerate(jobs))
+        held = gather(design, collect(finishing, len(jobs), "validating"), len(jobs))
     if time is None and isinstance(column := getattr(sample_domain, "name", None), str):
         held = replace(held, domain_column=column)
     has_probabilities = not task.classes or hasattr(estimator, "predict_proba")
@@ -338,7 +330,7 @@ def _as_given(task: Task, inputs: Any) -> Task:
 
 def _attempt(
     estimator: Any, inputs: Any, y: Array, metadata: dict[str, Array], fold: Fold
-) -> Attempt:
+) -> dict[str, Attempt]:
     """Fit a copy of the estimator in one fold, whose `names` are positions in these arguments."""
     rows = fold.names[fold.training]
     if y.dtype.names and (censored := fold.task.censored):  # It allows for censoring itself.
@@ -350,11 +342,9 @@ def _attempt(
     predict = partial(_outputs, fitted, fold)
     held_out = _safe_indexing(inputs, fold.names[fold.scored])
     predicted = fold.predicted(predict(held_out))
-    if not _is_table(held_out):
-        return Attempt(predicted)
-    columns = {name: [index] for index, name in enumerate(fold.task.inputs)}
+    columns = {name: [at] for at, name in enumerate(fold.task.inputs) if _is_table(held_out)}
     found = importances(predict, held_out, columns, predicted, fold.domain, fold.count, fold.seed)
-    return Attempt(predicted, importances=found)
+    return {type(_last_step(estimator)).__name__: Attempt(predicted, importances=found)}
 
 
 def _last_step(estimator: Any) -> Any:

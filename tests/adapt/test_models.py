@@ -104,7 +104,7 @@ def test_adapting_again_starts_from_the_model_as_it_was_fitted(classifier):
     twice = model.adapt(new[INPUTS]).adapt(other[INPUTS])
     assert np.array_equal(twice.predict_proba(other), model.adapt(other).predict_proba(other))
     assert "earlier adaptation is dropped" in str(twice.adaptation_)
-    with pytest.warns(CausalrepWarning, match="only 5 rows.*as it was fitted"):
+    with pytest.warns(CausalrepWarning, match="only 5 rows.*The model is unchanged"):
         assert np.array_equal(twice.adapt(new[:5]).predict_proba(new), model.predict_proba(new))
 
 

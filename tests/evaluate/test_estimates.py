@@ -25,14 +25,16 @@ def test_pooling_the_bcg_trials_gives_the_published_figures():
     treated = cases + others
     controls = control_cases + control_others
     log_risk_ratios = np.log(cases / treated / (control_cases / controls))
-    pooled = pool(log_risk_ratios, 1 / cases - 1 / treated + 1 / control_cases - 1 / controls)
-    # The usual worked example of Paule and Mandel's estimator.
-    assert (pooled.mean, pooled.error, pooled.tau**2) == pytest.approx(
-        (-0.7150, 0.1809, 0.3181), abs=2e-4
+    pooled = pool(
+        MEASURES["bias"],
+        log_risk_ratios,
+        1 / cases - 1 / treated + 1 / control_cases - 1 / controls,
     )
+    # The usual worked example of Paule and Mandel's estimator.
+    assert (pooled.typical.value, pooled.tau**2) == pytest.approx((-0.7150, 0.3181), abs=2e-4)
     assert pooled.i_squared == pytest.approx(0.9212, abs=1e-4)
     margin = 2.201 * np.hypot(0.3181**0.5, 0.1809)  # Student's t with 11 degrees of freedom.
-    assert pooled.prediction_interval == pytest.approx((-0.715 - margin, -0.715 + margin), abs=1e-3)
+    assert pooled.new == pytest.approx((-0.715 - margin, -0.715 + margin), abs=1e-3)
 
 
 def risks(rng, rows, shift=0.0):

@@ -1,6 +1,6 @@
 """What a model relies on: how much worse it predicts once a column is shuffled."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -21,7 +21,7 @@ BATCH_CELLS = 4_000_000
 def importances(
     predict: Callable[[Any], Array],
     inputs: Any,
-    columns: Mapping[str, Sequence[int]],
+    columns: Mapping[str, Any],
     predicted: Predicted,
     domain: Array,
     folds: int,
@@ -29,25 +29,12 @@ def importances(
 ) -> dict[str, float]:
     """Return by how much shuffling each column raises the loss, as a share of that loss.
 
-    The loss is the Brier score, or the squared error. A value only moves between rows of one
-    domain, so a column that merely tells domains apart counts for nothing.
-
-    Parameters
-    ----------
-    predict : callable
-        Gives the outputs for some rows of `inputs`.
-    inputs : data frame or array
-        Held-out rows.
-    columns : mapping
-        The positions in `inputs` that each column fills.
-    predicted : Predicted
-        What `predict` gave for these rows.
-    domain : array
-        Each row's domain.
-    folds : int
-        How many such calls share `MOST_ROWS`.
-    seed : int
+    `inputs` are the held-out rows of one of so many `folds`, and `columns` gives the positions that
+    each column fills in them. The loss is the Brier score, or the squared error. A value only moves
+    between rows of one domain, so a column that merely tells domains apart counts for nothing.
     """
+    if not columns:
+        return {}
     rng = np.random.default_rng(seed)
     donors = _donors(domain, rng)
     rows = rng.permutation(len(domain))[: max(MOST_ROWS // folds, 1)]
@@ -91,7 +78,7 @@ def _donors(domain: Array, rng: np.random.Generator) -> Array:
 def _shuffled(
     predict: Callable[[Any], Array],
     inputs: Any,
-    columns: Mapping[str, Sequence[int]],
+    columns: Mapping[str, Any],
     rows: Array,
     donors: Array,
 ) -> Iterator[tuple[str, Array]]:

@@ -4,7 +4,7 @@ Domains are pooled by a random-effects meta-analysis. Each estimate is θ_d ~ N(
 range to expect in a new domain is μ ± t_{k−2} √(τ² + se(μ)²), for k domains.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from functools import cache, cached_property
 from typing import NamedTuple
 
@@ -22,71 +22,10 @@ UNEVEN = 2  # With a class this many times commoner than another, accuracy flatt
 Interval = tuple[float, float]
 
 
-class Pooled(NamedTuple):
-    """The result of a meta-analysis, on the scale of its inputs.
-
-    Attributes
-    ----------
-    mean, error : float
-        The mean of the domains' true values, and its standard error.
-    tau : float
-        The standard deviation of those true values.
-    i_squared : float
-        The share of the estimates' spread that chance does not explain.
-    domains : int
-    """
-
-    mean: float
-    error: float
-    tau: float
-    i_squared: float
-    domains: int
-
-    @property
-    def confidence_interval(self) -> tuple[float, float]:
-        """Hartung and Knapp's interval for the mean, never narrower than the plain one."""
-        return t_interval(self.mean, self.error, self.domains - 1)
-
-    @property
-    def prediction_interval(self) -> tuple[float, float] | None:
-        """The interval for the true value in a new domain. It takes three domains."""
-        if self.domains < 3:
-            return None
-        return t_interval(self.mean, float(np.hypot(self.tau, self.error)), self.domains - 2)
-
-
 def t_interval(centre: float, error: float, freedom: int) -> tuple[float, float]:
     """Return the 95% interval of Student's t with so many degrees of `freedom`."""
     margin = float(stats.t.ppf((1 + LEVEL) / 2, freedom)) * error
     return centre - margin, centre + margin
-
-
-def pool(values: Sequence[float], variances: Sequence[float]) -> Pooled:
-    """Pool the estimates of two or more domains, with Paule and Mandel's estimate of τ².
-
-    That estimate makes Hartung and Knapp's scale factor 1, or less where τ² is 0. So their interval
-    is that of the plain standard error with Student's t.
-
-    Examples
-    --------
-    >>> pooled = pool([1.0, 2.0, 3.0], [0.36, 0.36, 0.36])
-    >>> round(pooled.mean, 3), round(pooled.tau, 3)
-    (2.0, 0.8)
-    """
-    from statsmodels.stats.meta_analysis import combine_effects  # Here, as it is slow to import.
-
-    with np.errstate(divide="ignore", invalid="ignore"):  # Its I² of equal values divides by 0.
-        result = combine_effects(
-            np.array(values), np.array(variances), method_re="pm", maxiter=MOST_STEPS
-        )
-    freedom = len(values) - 1
-    return Pooled(
-        mean=float(result.mean_effect_re),
-        error=float(result.sd_eff_w_re),
-        tau=float(result.tau2) ** 0.5,
-        i_squared=1 - freedom / max(float(result.q), freedom),
-        domains=len(values),
-    )
 
 
 class Figure(NamedTuple):
@@ -103,7 +42,8 @@ class Figure(NamedTuple):
 class Summary(NamedTuple):
     """A measure pooled over `domains`: its typical value, and the range in a `new` one.
 
-    `tau` is the standard deviation between domains, on the measure's scale.
+    `tau` is the standard deviation between domains, on the measure's scale, and `i_squared` the
+    share of their spread that chance does not explain.
     """
 
     typical: Figure
@@ -111,6 +51,28 @@ class Summary(NamedTuple):
     tau: float
     i_squared: float
     domains: int
+
+
+def pool(measure: Measure, values: Sequence[float], variances: Sequence[float]) -> Summary:
+    """Pool two or more estimates, given on the measure's scale, with Paule and Mandel's τ².
+
+    That τ² makes Hartung and Knapp's scale factor 1, or less where it is 0. So their interval is
+    that of the plain standard error with Student's t. The range for a new domain takes three.
+    """
+    from statsmodels.stats.meta_analysis import combine_effects  # Here, as it is slow to import.
+
+    with np.errstate(divide="ignore", invalid="ignore"):  # Its I² of equal values divides by 0.
+        result = combine_effects(
+            np.array(values), np.array(variances), method_re="pm", maxiter=MOST_STEPS
+        )
+    mean, error, tau = map(float, (result.mean_effect_re, result.sd_eff_w_re, result.tau2**0.5))
+    freedom = len(values) - 1
+    interval = _from_scale(measure, t_interval(mean, error, freedom))
+    new = None
+    if freedom > 1:
+        new = _from_scale(measure, t_interval(mean, float(np.hypot(tau, error)), freedom - 1))
+    i_squared = 1 - freedom / max(float(result.q), freedom)
+    return Summary(Figure(measure.from_scale(mean), interval), new, tau, i_squared, len(values))
 
 
 class Performance:
@@ -168,7 +130,6 @@ class Performance:
         """
         if self.held.standing != Standing.EXTERNAL:
             return None
-        measure = MEASURES[name]
         scaled = {
             domain: figure.scaled
             for domain, figure in self.by_domain(name).items()
@@ -177,11 +138,7 @@ class Performance:
         rows = sum(len(self.held.ours[domain]) for domain in scaled)
         if len(scaled) < 2 or 2 * rows < len(self.held.together):
             return None
-        pooled = pool(*zip(*scaled.values(), strict=True))
-        interval = _from_scale(measure, pooled.confidence_interval)
-        new = pooled.prediction_interval and _from_scale(measure, pooled.prediction_interval)
-        typical = Figure(measure.from_scale(pooled.mean), interval)
-        return Summary(typical, new, pooled.tau, pooled.i_squared, pooled.domains)
+        return pool(MEASURES[name], *zip(*scaled.values(), strict=True))
 
     def typical(self, name: str) -> Figure | None:
         """Return the pooled figure, or failing that the figure of all rows together."""
@@ -199,24 +156,27 @@ class Performance:
         """Return the plain mean of `values`."""
         return float(np.mean(list(self.values(model, name).values())))
 
-    def differences(self, comparator: str, name: str) -> dict[str, Figure]:
-        """Return the model's value less the comparator's, on the same rows of each domain."""
+    def difference(self, comparator: str, name: str) -> Figure | None:
+        """Return the model's value less the comparator's, paired by domain or, in one, by row."""
         ours = self.estimates(self.held.name, name)
         its = self.estimates(comparator, name)
-        figures = {}
-        for domain in self.values(comparator, name):
-            rows = self.held.ours[domain]
-            difference = ours[domain].value - its[domain].value
-            spread = variance(ours[domain].influence - its[domain].influence, rows)
-            figures[domain] = Figure(difference)
-            if ours[domain].is_firm:
-                interval = t_interval(difference, spread**0.5, rows.units.max())
-                figures[domain] = Figure(difference, interval, (difference, spread))
-        return figures
-
-    def difference(self, comparator: str, name: str) -> Figure | None:
-        """Return the mean of `differences`, with the paired t interval over domains."""
-        return _mean_difference(self.differences(comparator, name))
+        domains = list(self.values(comparator, name))
+        if not domains:
+            return None
+        gaps = [ours[each].value - its[each].value for each in domains]
+        within = [
+            variance(ours[each].influence - its[each].influence, self.held.ours[each])
+            * ours[each].is_firm
+            for each in domains
+        ]
+        mean = float(np.mean(gaps))
+        if len(domains) == 1:
+            freedom = self.held.ours[domains[0]].units.max()
+            is_firm = ours[domains[0]].is_firm
+            return Figure(mean, t_interval(mean, within[0] ** 0.5, freedom) if is_firm else None)
+        # A few domains may agree by luck, more closely than their own rows allow.
+        error = float(max(np.var(gaps, ddof=1), np.mean(within)) / len(gaps)) ** 0.5
+        return Figure(mean, t_interval(mean, error, len(gaps) - 1))
 
 
 def _measures(held: HeldOut) -> list[str]:
@@ -244,15 +204,3 @@ def _figure(measure: Measure, estimate: Estimate, rows: Predicted) -> Figure:
 
 def _from_scale(measure: Measure, interval: Interval) -> Interval:
     return measure.from_scale(interval[0]), measure.from_scale(interval[1])
-
-
-def _mean_difference(by_domain: Mapping[str, Figure]) -> Figure | None:
-    figures = list(by_domain.values())
-    if len(figures) < 2:
-        return figures[0] if figures else None
-    values = [figure.value for figure in figures]
-    # A few domains may agree by luck, more closely than their own rows allow.
-    within = np.mean([figure.scaled[1] if figure.scaled else 0.0 for figure in figures])
-    error = float(max(np.var(values, ddof=1), within) / len(values)) ** 0.5
-    mean = float(np.mean(values))
-    return Figure(mean, t_interval(mean, error, len(values) - 1))

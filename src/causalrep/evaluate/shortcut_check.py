@@ -40,6 +40,11 @@ NOT_CHECKED = (
     "the others with their target and site."
 )
 
+NOT_GONE = (
+    "The shortcut is not gone: among rows with the same target, the prediction still depends on "
+    "it. The model may do worse where the two go together differently. More rows in which they "
+    "disagree would help most."
+)
 TAIL = 0.005  # The share of values, at each end, that has no say in what counts as an outlier.
 MOST_KNOTS = 8
 ROWS_PER_KNOT = 40
@@ -93,11 +98,7 @@ class Remainder:
                 "But the prediction does not follow the shortcut from one site to another, or "
                 "goes against it, so the two seem only to share a cause."
             )
-        if self.p_value < NOISE_LEVEL:
-            return "That is moderate."
-        if self.low > 0 or self.high < 0:
-            return "That is more than chance, and these rows cannot rule out a large effect."
-        return "That may be noise, but these rows cannot rule out a large effect."
+        return "These rows cannot rule out a large effect."
 
     def __str__(self) -> str:
         figures = (self.effect, self.low, self.high)
@@ -114,72 +115,23 @@ class Remainder:
         return f"{moves} ({interval}). {self.verdict}"
 
 
-class Check(NamedTuple):
-    """What the check adds to a run."""
-
-    notes: dict[str, float | str]
-    warnings: list[str]
-
-
-def check_removal(model: Any, shortcut: Shortcut, data: Dataset, seed: int) -> Check:
-    """Measure what remains of a shortcut, and warn if that is large and not just noise."""
-    remainder = measure_remainder(model, shortcut, data, seed)
-    if remainder is None:
-        return Check({SENTENCE: NOT_CHECKED}, [])
-    notes: dict[str, float | str] = {
-        EFFECT: remainder.effect,
-        f"{EFFECT}_low": remainder.low,
-        f"{EFFECT}_high": remainder.high,
-        SENTENCE: str(remainder),
-    }
-    return Check(notes, [_warning(remainder, shortcut)] if remainder.is_large else [])
-
-
-def _warning(remainder: Remainder, shortcut: Shortcut) -> str:
-    size = abs(remainder.effect)
-    amount = f"{100 * size:.0f} points of probability" if remainder.of_classes else f"{size:.3g}"
-    way = "with it" if remainder.effect > 0 else "against it"
-    if shortcut.kind == "states":
-        advice = "More rows in which the two disagree would help most."
-    else:
-        advice = "Something that was kept seems to carry it too."
-    return (
-        f"The shortcut is not gone: among rows with the same target, the prediction still moves "
-        f"{way} by {amount}. The model may do worse where the shortcut and the target go together "
-        f"differently. {advice}"
-    )
+def check_removal(
+    model: Any, shortcut: Shortcut, data: Dataset, seed: int
+) -> tuple[dict[str, float | str], list[str]]:
+    """Return a run's notes on what remains of a shortcut, and a warning if that is large."""
+    left = measure_remainder(model, shortcut, data, seed)
+    if left is None:
+        return {SENTENCE: NOT_CHECKED}, []
+    figures = {EFFECT: left.effect, f"{EFFECT}_low": left.low, f"{EFFECT}_high": left.high}
+    return {**figures, SENTENCE: str(left)}, [NOT_GONE] * left.is_large
 
 
 def measure_remainder(
     model: Any, shortcut: Shortcut, data: Dataset, seed: int = 0
 ) -> Remainder | None:
-    """Measure how far a shortcut moves a predictor on the validation rows.
+    """Measure how far a shortcut moves any predictor on the validation rows.
 
-    Parameters
-    ----------
-    model : Stored
-        Any predictor, whether or not it was made blind to the shortcut.
-    shortcut : Shortcut
-        What to look for.
-    data : Dataset
-        The training rows. Their weights and clusters count.
-    seed : int
-        Picks the rows, if there are very many.
-
-    Returns
-    -------
-    Remainder or None
-        None if the shortcut hardly varies among validation rows of one target and domain.
-
-    Examples
-    --------
-    >>> from causalrep.core.shortcut import LinearMap
-    >>> x = np.random.default_rng(0).normal(size=(1000, 2))
-    >>> rows = np.arange(1000)
-    >>> data = Dataset(x, x.sum(1), rows % 2, rows % 5 == 0, ("north", "south"))
-    >>> first_column = LinearMap.of(np.array([[1.0], [0.0]]))
-    >>> measure_remainder(first_column, Shortcut("directions", first_column), data).is_large
-    True
+    It is None if the shortcut hardly varies among the rows of one target and domain.
     """
     rng = np.random.default_rng(seed)
     sides = [np.flatnonzero(data.validation == side) for side in (False, True)]

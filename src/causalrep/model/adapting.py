@@ -22,9 +22,7 @@ from causalrep.evaluate.measures import FEWEST_ROWS
 from causalrep.model.card import Card
 from causalrep.model.model import Model, Prediction, bounds_of, rows_of
 
-UNCHANGED = "The model is unchanged."
 AFRESH = "The earlier adaptation is dropped, so this starts from the model as it was fitted."
-AS_FITTED = "The model is as it was fitted."
 
 FOLDS = 5
 BEFORE, AFTER = "before adapting", "after adapting"
@@ -71,7 +69,7 @@ def adapted(
     if card.adaptation:  # It was for another site, so it goes even if nothing takes its place.
         adaptation.account.insert(0, AFRESH)
     if not adaptation.changes:
-        adaptation.account.append(AS_FITTED if card.adaptation else UNCHANGED)
+        adaptation.account.append("The model is unchanged from how it was fitted.")
     return _with(model, adaptation if adaptation.changes else None), adaptation
 
 
@@ -186,8 +184,7 @@ def before_and_after(
         counts = None if weights is None else np.where(hidden, 1.0, weights)
         local, _ = adapted(model, prediction, np.where(hidden, np.nan, y), weights=counts)
         after.append(predicted_by(local).take(fold))
-    as_fitted = replace(model, card=card.model_copy(update={"adaptation": None}))
-    before = predicted_by(as_fitted).take(np.concatenate(folds))
+    before = predicted_by(_with(model, None)).take(np.concatenate(folds))
     models = {AFTER: {SITE: joined(after)}, BEFORE: {SITE: before}}
     classes = tuple(map(str, card.classes))
     if before.has_few():  # The report lies in the adapted model's folder.

@@ -29,7 +29,6 @@ from causalrep.workflow.cross_validation import (
     Job,
     deal,
     gather,
-    run_jobs,
     scheme_of,
     unscored_notes,
 )
@@ -43,7 +42,7 @@ from causalrep.workflow.fitting import (
 )
 from causalrep.workflow.run import ESTIMATOR
 from causalrep.workflow.subgroups import shareable
-from causalrep.workflow.workers import worker_count
+from causalrep.workflow.workers import map_runs, worker_count
 
 MOST_FOLDS = 10  # With more domains than this, several are held out at once.
 MOST_ROWS = 50_000  # Of the fits that only serve as estimates.
@@ -203,7 +202,7 @@ def _labels(task: Task, method: str, settings: ModelSettings) -> dict[str, str]:
     return {ERM: erm, EQUATION: "the equation"} | {method: "this model"}
 
 
-def _attempt(method: str, settings: ModelSettings, fold: Fold) -> Attempt:
+def _attempt(method: str, settings: ModelSettings, fold: Fold) -> dict[str, Attempt]:
     """Fit the method in one fold. Only the final fit hands back its model."""
     training = fold.task.within(set(fold.task.domains) - set(fold.test))
     check_task(training, fewest_domains(method, training.shortcut is not None))
@@ -211,30 +210,26 @@ def _attempt(method: str, settings: ModelSettings, fold: Fold) -> Attempt:
         model = fit_model(fold.benchmark, method, settings, fold.seed)
     attempt = fold.attempt(model)
     if attempt.predicted is not None and model.card.table:
-        attempt = replace(attempt, importances=_importances(model, fold, attempt.predicted))
+        attempt = attempt._replace(importances=_importances(model, fold, attempt.predicted))
+    if not fold.count:
+        model.card.signatures = signatures_of(model.parts["model"], fold.benchmark.train)
+        attempt = attempt._replace(model=model)
     if fold.test and has_equation(model):
-        attempt = replace(attempt, equation=fold.attempt(as_equation(model)))
-    if fold.count:
-        return attempt
-    model.card.signatures = signatures_of(model.parts["model"], fold.benchmark.train)
-    return replace(attempt, model=model)
+        return {method: attempt, EQUATION: fold.attempt(as_equation(model))}
+    return {method: attempt}
 
 
 def _importances(model: Model, fold: Fold, predicted: Predicted) -> dict[str, float]:
     """Return the importance of each column that the model reads, among the held-out rows."""
     card = model.card
     assert card.table
-    positions: dict[str, list[int]] = {}
-    for index, column in enumerate(card.table.columns):
-        positions.setdefault(column.name, []).append(index)
-    columns = {name: positions[name] for name in card.needed if name in positions}
+    names = np.array([column.name for column in card.table.columns])
+    columns = {name: np.flatnonzero(names == name) for name in card.needed if name in names}
 
     def predict(x: Array) -> Array:
-        outputs = model.parts["model"].predict(x)
-        return fold.widened(outputs, fold.benchmark.classes) + card.target_offset
+        return fold.widened(model.predict_encoded(x).outputs, fold.benchmark.classes)
 
-    x = np.concatenate([sample.x for sample in fold.benchmark.test.values()])
-    return importances(predict, x, columns, predicted, fold.domain, fold.count or 1, fold.seed)
+    return importances(predict, fold.x, columns, predicted, fold.domain, fold.count or 1, fold.seed)
 
 
 def _run(final: Job, folds: list[Job], settings: ModelSettings) -> list[FoldResult]:
@@ -245,10 +240,10 @@ def _run(final: Job, folds: list[Job], settings: ModelSettings) -> list[FoldResu
     if is_plain_auto and task.kind == "table" and task.inputs.size <= SMALL_TABLE:
         workers = 1
     if len(task.y) <= MOST_ROWS:
-        return run_jobs([final, *folds], "fitting", workers)
+        return map_runs(Job.run, [final, *folds], "fitting", workers)
     # No worker gets a copy of all the rows, so memory hardly grows with the cores.
-    results = run_jobs([final], "fitting", workers=1)
-    return results + (run_jobs(folds, "holding out", workers) if folds else [])
+    results = map_runs(Job.run, [final], "fitting", workers=1)
+    return results + (map_runs(Job.run, folds, "holding out", workers) if folds else [])
 
 
 def _scores(held: HeldOut | None, results: Sequence[FoldResult], task: Task) -> dict[str, Scores]:

@@ -8,8 +8,8 @@ Periods are predicted from earlier ones alone. A single site has its rows held o
 """
 
 from collections.abc import Callable, Collection, Mapping, Sequence
-from dataclasses import dataclass, field, replace
-from functools import cached_property, partial
+from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -23,19 +23,9 @@ from causalrep.data.own import split_task
 from causalrep.data.splits import split_sides
 from causalrep.data.targets import named_event, usual_event
 from causalrep.data.task import Task
-from causalrep.evaluate.held_out import (
-    HeldOut,
-    Predicted,
-    Scheme,
-    Standing,
-    joined,
-    predict_domains,
-    with_classes,
-)
-from causalrep.model.model import EQUATION, Model, with_bounds
+from causalrep.evaluate.held_out import HeldOut, Predicted, Scheme, Standing, joined, with_classes
+from causalrep.model.model import Model, bounds_of
 from causalrep.workflow.fitting import ModelSettings, fit_model
-from causalrep.workflow.progress import collect
-from causalrep.workflow.workers import map_runs
 
 ROW_FOLDS = 5
 PERIOD = "period"  # What a reader calls a domain that was cut from a time.
@@ -64,6 +54,18 @@ class Coding(NamedTuple):
     def positions(self, names: Sequence[str]) -> Array:
         """Return the number of each of these classes."""
         return pd.Index(self.classes, object).get_indexer(list(names))
+
+
+class Attempt(NamedTuple):
+    """One model's predictions in one fold, and its error on the fold's validation rows.
+
+    The model that is being validated also gives its `importances`, and in the final fit itself.
+    """
+
+    predicted: Predicted | None
+    error: float = np.nan
+    importances: dict[str, float] | None = None
+    model: Model | None = None
 
 
 @dataclass(frozen=True)
@@ -129,33 +131,19 @@ class Fold:
             subgroups=None if task.subgroups is None else task.subgroups[self.scored],
         )
 
-    def attempt(self, model: Model) -> "Attempt":
+    @property
+    def x(self) -> Array:
+        """The scored rows of the `benchmark`."""
+        return np.concatenate([sample.x for sample in self.benchmark.test.values()])
+
+    def attempt(self, model: Model) -> Attempt:
         """Predict the scored rows, if there are any, by a model of the `benchmark`."""
-        card = model.card
-        error = float(card.notes["validation_error"])
+        error = float(model.card.notes["validation_error"])
         if not self.test:
             return Attempt(None, error)
-        finish = partial(with_bounds, card)
-        by_domain = predict_domains(model.parts["model"], self.benchmark.test, finish=finish)
-        own = joined(list(by_domain.values()))
-        outputs = self.widened(own.outputs, self.benchmark.classes) + card.target_offset
-        bounds = None if own.bounds is None else own.bounds + card.target_offset
-        return Attempt(replace(self.predicted(outputs), bounds=bounds), error)
-
-
-@dataclass(frozen=True)
-class Attempt:
-    """One model's predictions in one fold, and its error on the fold's validation rows.
-
-    The model that is being validated also gives its `importances`, and in the final fit itself.
-    With it comes the attempt of any `equation` that it has.
-    """
-
-    predicted: Predicted | None
-    error: float = np.nan
-    importances: dict[str, float] = field(default_factory=dict)
-    model: Model | None = None
-    equation: "Attempt | None" = None
+        prediction = model.predict_encoded(self.x)
+        predicted = self.predicted(self.widened(prediction.outputs, self.benchmark.classes))
+        return Attempt(replace(predicted, bounds=bounds_of(model.card, prediction)), error)
 
 
 class FoldResult(NamedTuple):
@@ -179,7 +167,7 @@ class Design:
     name : str
         That of the model which is being validated.
     attempt : callable
-        Fits that model in a fold, and predicts the fold's scored rows.
+        Fits that model in a fold and predicts the scored rows, also by any equation that it has.
     comparators : dict
         The settings of each baseline that it is compared with, by name.
     scheme : {"sites", "periods", "rows"}
@@ -193,7 +181,7 @@ class Design:
     coding: Coding
     seed: int
     name: str
-    attempt: Callable[[Fold], Attempt]
+    attempt: Callable[[Fold], dict[str, Attempt]]
     comparators: Mapping[str, ModelSettings]
     scheme: Scheme = "sites"
     skips_failures: bool = False
@@ -270,9 +258,7 @@ class Job:
     def _fit_and_predict(self) -> FoldResult:
         design = self.design
         fold = design.fold(self.test, self.count)
-        attempts = {design.name: design.attempt(fold)}
-        if equation := attempts[design.name].equation:
-            attempts[EQUATION] = equation
+        attempts = design.attempt(fold)
         with throwaway():
             for name, settings in design.comparators.items():
                 model = fit_model(fold.benchmark, name, settings, fold.seed, is_comparator=True)
@@ -296,13 +282,6 @@ def deal(domains: list[str], folds: int) -> list[list[str]]:
     return [domains[first::count] for first in range(count)]
 
 
-def run_jobs(jobs: Sequence[Job], title: str, workers: int = 0) -> list[FoldResult]:
-    """Run the jobs in so many `workers` of one thread each, or with none as the caller would."""
-    if workers:
-        return map_runs(Job.run, jobs, title, workers)
-    return collect(({number: job.run()} for number, job in enumerate(jobs)), len(jobs), title)
-
-
 def gather(design: Design, results: Sequence[FoldResult], folds: int) -> HeldOut:
     """Join the predictions of the folds that were fitted. `folds` is as in `HeldOut`."""
     is_one_site = bool(folds) and design.scheme == "rows"
@@ -324,9 +303,7 @@ def gather(design: Design, results: Sequence[FoldResult], folds: int) -> HeldOut
         design.coding.classes,
         folds,
         list(filter(None, importances)),
-        standings=dict.fromkeys(design.task.domains, Standing.CROSS_VALIDATED)
-        if is_one_site
-        else {},
+        standings={design.task.domains[0]: Standing.CROSS_VALIDATED} if is_one_site else {},
         scheme=design.scheme if folds else "periods" if "time_column" in reading else "sites",
         domain_column=domain_word(reading),
         unscored=sum(result.unscored for result in results),

@@ -103,13 +103,14 @@ def trusted_columns(values: Mapping[str, Any] | None) -> list[str]:
     return parse(ModelSettings, {"trust": (values or {}).get("trust", [])}, "settings").trust
 
 
-def with_text_settings(task: Task, values: Mapping[str, Any] | None) -> Task:
-    """Return a data frame's task with what an estimator's `settings` say of free text."""
-    given = {key: value for key, value in (values or {}).items() if key in ("types", "text")}
+def with_settings(task: Task, values: Mapping[str, Any]) -> Task:
+    """Return a data frame's task with what an estimator's `settings` say of its columns."""
+    given = {key: value for key, value in values.items() if key in ("trust", "types", "text")}
     settings = parse(ModelSettings, given, "settings")
     for name in settings.types:
         find_name(name, map(str, task.inputs.columns) if task.kind == "table" else [], "column")
-    return replace(task, text=settings.text, conventions=FileOptions(types=dict(settings.types)))
+    conventions = FileOptions(types=dict(settings.types))
+    return replace(task, trust=settings.trust, text=settings.text, conventions=conventions)
 
 
 def check_request(method: str, values: Mapping[str, Any]) -> None:

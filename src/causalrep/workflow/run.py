@@ -70,17 +70,10 @@ def run_any(name: str, data: Dataset, settings: MethodSettings, seed: int) -> Ou
 
 def run_method(name: str, data: Dataset, settings: MethodSettings, seed: int) -> Outcome:
     """Take a method through its three phases."""
-    return finish_method(name, data, *start_method(name, data, settings, seed), settings, seed)
-
-
-def start_method(
-    name: str, data: Dataset, settings: MethodSettings, seed: int
-) -> tuple[Identified, Causes]:
-    """Run a method's first two phases."""
     method = find_method(name)
     identified = phases.identify(method.identify, data, settings.identify, settings.predictor, seed)
     causes = phases.discover(method.discover, identified.latents, data, settings.discover, seed)
-    return identified, causes
+    return finish_method(name, data, identified, causes, settings, seed)
 
 
 def finish_method(
@@ -93,8 +86,7 @@ def finish_method(
 ) -> Outcome:
     """Run a method's last phase, and gather what all three found."""
     fitter = find_method(name).fit
-    estimator = settings.estimator
-    if estimator is not None and fitter == "blend":
+    if settings.estimator is not None and fitter == "blend":
         fitter = "boosting"  # It keeps the same columns, and far less work is then replaced.
     fitted = phases.fit(fitter, data, identified, causes, settings.fit, settings.predictor, seed)
     amounts_to = fitted.method
@@ -108,12 +100,13 @@ def finish_method(
         and len(causes.verdicts) == latents.z.shape[1] > 0
     ):
         causes = _named_after_columns(causes, data, latents.z)
-    if estimator is not None:
-        fitted = _with_estimator(estimator, fitted, causes, data, seed)
-    fitted = _checked(fitted, data, seed)
-    warnings = [*latents.warnings, *causes.warnings, *fitted.warnings]
-    outcome = _outcome(amounts_to or name, fitted, causes, data, warnings, latents.notes)
-    return replace(outcome, choice=f"{amounts_to}. {causes.choice}") if amounts_to else outcome
+    outcome = _outcome(amounts_to or name, fitted, causes, data, settings, seed)
+    return replace(
+        outcome,
+        warnings=[*latents.warnings, *causes.warnings, *outcome.warnings],
+        notes={**latents.notes, **outcome.notes},
+        choice=f"{amounts_to}. {causes.choice}" if amounts_to else "",
+    )
 
 
 def run_baseline(name: str, data: Dataset, settings: MethodSettings, seed: int) -> Outcome:
@@ -123,11 +116,7 @@ def run_baseline(name: str, data: Dataset, settings: MethodSettings, seed: int) 
     check_takes_estimator(name, settings)
     options = parse(plugin.options_type, values, "baseline")
     fitted = plugin.run(data, options, settings.predictor, seed)
-    causes = Causes(verdicts=[], rows=0)
-    if (estimator := settings.estimator) is not None:
-        fitted = _with_estimator(estimator, fitted, causes, data, seed)
-    fitted = _checked(fitted, data, seed)
-    return _outcome(name, fitted, causes, data, fitted.warnings, {})
+    return _outcome(name, fitted, Causes(verdicts=[], rows=0), data, settings, seed)
 
 
 def check_takes_estimator(baseline: str, settings: MethodSettings) -> None:
@@ -149,17 +138,19 @@ def check_fit_section(
 
 
 def _outcome(
-    name: str,
-    fitted: Fitted,
-    causes: Causes,
-    data: Dataset,
-    warnings: list[str],
-    notes: Mapping[str, float | str],
+    name: str, fitted: Fitted, causes: Causes, data: Dataset, settings: MethodSettings, seed: int
 ) -> Outcome:
+    """Fit any estimator of the user's, check that any shortcut is gone, and validate."""
+    if (estimator := settings.estimator) is not None:
+        fitted = _with_estimator(estimator, fitted, causes, data, seed)
+    if fitted.shortcut is not None and not is_throwaway():
+        model = fitted.before_validation or fitted.model
+        notes, warnings = check_removal(model, fitted.shortcut, data, seed)
+        fitted = replace(fitted, notes=fitted.notes | notes, warnings=[*fitted.warnings, *warnings])
     fitted = validated(fitted, data)
     assert fitted.validation_error is not None
-    notes = {**notes, **fitted.notes, "validation_error": fitted.validation_error}
-    return Outcome(name, fitted, causes, warnings, notes)
+    notes = fitted.notes | {"validation_error": fitted.validation_error}
+    return Outcome(name, fitted, causes, fitted.warnings, notes)
 
 
 def _with_estimator(
@@ -181,15 +172,6 @@ def _with_estimator(
         shortcut=fitted.shortcut,
         autoencoder=fitted.model if hasattr(fitted.model, "decode") else fitted.autoencoder,
     )
-
-
-def _checked(fitted: Fitted, data: Dataset, seed: int) -> Fitted:
-    """Add what the outcome check finds, if a shortcut was removed."""
-    if fitted.shortcut is None or is_throwaway():
-        return fitted
-    model = fitted.before_validation or fitted.model
-    notes, warnings = check_removal(model, fitted.shortcut, data, seed)
-    return replace(fitted, notes=fitted.notes | notes, warnings=[*fitted.warnings, *warnings])
 
 
 def _dropped_columns(causes: Causes, data: Dataset) -> Shortcut | None:
