@@ -38,7 +38,11 @@ AUTO = "auto"
 METHODS = {
     AUTO: Method("auto", "auto", "auto"),
     "icrl_paper": Method("ivae", "paper", "paper"),
+    "icrl_paper@restarts": Method("repaired_ivae", "paper", "paper"),
+    "icrl_paper@effects": Method("repaired_ivae", "effects", "paper"),
+    "icrl_paper@guarded": Method("repaired_ivae", "effects", "guarded"),
     "icrl_vae": Method("vae", "paper", "paper"),
+    "icrl_vae@guarded": Method("repaired_vae", "effects", "guarded"),
     "icrl": Method("icrl", "effects", "guarded"),
     "icrl@non_cause": Method("icrl", "effects", "non_cause"),
     "balanced": Method("contrast", "style", "balanced"),

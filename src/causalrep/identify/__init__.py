@@ -4,4 +4,9 @@ Each file or folder is an identifier, with `identify(data, options, predictor, s
 """
 
 # The identifiers that share a file with another.
-BY_NAME = {"vae": "ivae:plain_vae", "untrained": "two_level_vae:untrained"}
+BY_NAME = {
+    "vae": "ivae:plain_vae",
+    "repaired_ivae": "ivae:repaired_ivae",
+    "repaired_vae": "ivae:repaired_vae",
+    "untrained": "two_level_vae:untrained",
+}

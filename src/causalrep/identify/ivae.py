@@ -4,7 +4,9 @@ With u = (y, domain), training maximises the ELBO of the paper's Eq. 8:
 
     E_q[log p(x | z)] − KL(q(z | x, u) ‖ p(z | u)),   p(z | u) = N(0, diag λ(u)).
 
-The identifier `vae` is the paper's ablation: the same networks, with no u.
+The model is that of Khemakhem et al. (2020). The identifier `vae` is the paper's ablation: the same
+networks, with no u. `repaired_ivae` gives the prior a mean, and keeps the best ELBO of several
+starts. `repaired_vae` has the starts alone, as its prior has no u.
 """
 
 from typing import Literal
@@ -20,7 +22,7 @@ from causalrep.core.config import Count, Positive, Settings
 from causalrep.core.dataset import Array, Dataset
 from causalrep.core.latents import Latents
 from causalrep.core.plugins import SharedOptions
-from causalrep.core.results import Identified
+from causalrep.core.results import History, Identified
 from causalrep.core.suits import ANY_TARGET, Suits
 from causalrep.core.training import PredictorSettings, TrainSettings
 from causalrep.identify._conditions import too_few_conditions
@@ -52,6 +54,8 @@ class IVAESettings(Settings):
     prior_mean
         Whether the prior's mean depends on u too. The paper prints a mean of zero, though its
         theory allows any. At zero, no latent can be independent of the others and follow y.
+    restarts
+        How many starts the two repaired identifiers train.
     decoder_variance
         The variance of x around the decoder's output.
     standardise
@@ -67,6 +71,7 @@ class IVAESettings(Settings):
     hidden: list[Count] = Field(default=[6])
     prior_hidden: list[Count] | None = None
     prior_mean: bool = False
+    restarts: Count = 4
     decoder_variance: Positive = 0.01
     standardise: bool = False
     estimate: Literal["mean", "sample"] = "mean"
@@ -89,31 +94,53 @@ def plain_vae(
     return fit_ivae(data, options.ivae, seed, conditional=False)
 
 
-def fit_ivae(
-    data: Dataset, settings: IVAESettings, seed: int, conditional: bool = True
+def repaired_ivae(
+    data: Dataset, options: Options, predictor: PredictorSettings, seed: int
 ) -> Identified:
-    """Train the iVAE, or a plain VAE if it is not `conditional`, and return its latents."""
+    settings = options.ivae.model_copy(update={"prior_mean": True})
+    return fit_ivae(data, settings, seed, starts=settings.restarts)
+
+
+def repaired_vae(
+    data: Dataset, options: Options, predictor: PredictorSettings, seed: int
+) -> Identified:
+    return fit_ivae(data, options.ivae, seed, conditional=False, starts=options.ivae.restarts)
+
+
+def fit_ivae(
+    data: Dataset, settings: IVAESettings, seed: int, conditional: bool = True, starts: int = 1
+) -> Identified:
+    """Return the latents of the start that validates best: an iVAE, or else a plain VAE."""
     with seeded(seed):
-        model = IVAE(
-            data.shape,
-            settings.latents,
-            settings.hidden,
-            len(data.classes),
-            len(data.domains) if conditional else 0,
-            settings.decoder_variance,
-            settings.prior_hidden,
-            settings.prior_mean,
-        )
-        if settings.standardise or data.is_image:  # An image's decoder ends in a sigmoid.
-            model.scale.fit(data.x[~data.validation])
-        history = train(model, model.loss, *batches(data), settings.train, noise=settings.latents)
+        trained = [_train(data, settings, conditional) for _ in range(starts)]
+        model, history = min(trained, key=lambda pair: pair[1].best)
         means = apply(model.encode, data.x, data.y, data.domain)
         z = means
         if settings.estimate == "sample":
             z = apply(model.sample_posterior, data.x, data.y, data.domain)
-    warnings = too_few_conditions(data, settings.latents, statistics=1) if conditional else []
-    latents = Latents(z, collapsed=_collapsed(model, data, means), warnings=warnings)
+    latents = Latents(
+        z,
+        collapsed=_collapsed(model, data, means),
+        linear=not (settings.hidden or data.is_image),
+        warnings=too_few_conditions(data, settings.latents, statistics=1) if conditional else [],
+    )
     return Identified(latents, model, history)
+
+
+def _train(data: Dataset, settings: IVAESettings, conditional: bool) -> tuple["IVAE", History]:
+    model = IVAE(
+        data.shape,
+        settings.latents,
+        settings.hidden,
+        len(data.classes),
+        len(data.domains) if conditional else 0,
+        settings.decoder_variance,
+        settings.prior_hidden,
+        settings.prior_mean,
+    )
+    if settings.standardise or data.is_image:  # An image's decoder ends in a sigmoid.
+        model.scale.fit(data.x[~data.validation])
+    return model, train(model, model.loss, *batches(data), settings.train, noise=settings.latents)
 
 
 def _collapsed(model: "IVAE", data: Dataset, means: Array) -> list[int]:
@@ -148,24 +175,8 @@ def _deconvolutions(shape: list[int], latents: int) -> nn.Sequential:
 class IVAE(Storable, name="ivae"):
     """The model p(x, z | u) = N(x; f(z), variance) · N(z; 0, diag λ(u)), with u = (y, domain).
 
-    Parameters
-    ----------
-    shape : list of int
-        The shape of one observation.
-    latents : int
-        The width of z.
-    hidden : list of int
-        The hidden layers of the encoder and the decoder.
-    classes : int
-        The number of classes, or 0 if y is a quantity.
-    domains : int
-        The number of training domains, or 0 for a plain VAE, which has no u.
-    variance : float
-        The variance of x around the decoder's output.
-    prior_hidden : list of int, optional
-        The hidden layers of log λ, if not `hidden`.
-    prior_mean : bool, default=False
-        Whether a like network gives the prior a mean, in place of 0.
+    `shape` is that of one row of x. `classes` is 0 if y is a quantity, and `domains` is 0 for a
+    plain VAE. The other arguments are as in `IVAESettings`.
     """
 
     def __init__(
