@@ -29,7 +29,7 @@ from sklearn.feature_extraction.text import CountVectorizer, TfidfVectorizer
 from sklearn.linear_model import LogisticRegression, LogisticRegressionCV
 from sklearn.metrics import roc_auc_score
 
-from causalrep.cli import app
+from causalrep.cli import run
 from causalrep.data.tables.options import TextOptions
 from causalrep.data.tables.text import Encoder, texts_of
 
@@ -58,7 +58,7 @@ def ours(train: pd.DataFrame, test: pd.DataFrame, seed: int) -> tuple[np.ndarray
         )
         for command in (fit, "predict model test.csv --out risks.csv"):
             with contextlib.redirect_stdout(io.StringIO()):
-                app(command.split(), standalone_mode=False)
+                run(command.split())
         page = Path("model/report.html").read_text("utf-8").replace("&#39;", "")
         words = re.findall(r"the words that go with .+? are (.+?)\.", page)
         return pd.read_csv("risks.csv").probability_1.to_numpy(), list(dict.fromkeys(words))

@@ -196,11 +196,11 @@ def test_a_tree_model_is_fitted_loaded_and_used_without_torch(clinics, tmp_path,
 import sys
 import pandas
 import causalrep
-from causalrep.cli import app
+from causalrep.cli import run
 
 fit = "fit t.csv --target y --domain site --method stable_columns --set in_turn=false --out m"
 for command in (fit, "predict m t.csv --out p.csv"):
-    app(command.split(), standalone_mode=False)
+    run(command.split())
 print(len(causalrep.load("m").predict(pandas.read_csv("t.csv"))), "torch" in sys.modules)
 """
     command = [sys.executable, "-c", program]

@@ -4,325 +4,175 @@ import gc
 import io
 import signal
 import sys
+from argparse import Action, ArgumentParser, ArgumentTypeError, Namespace
+from collections.abc import Iterable, Sequence
 from pathlib import Path
-from typing import Annotated, Any
-
-import typer
-from typer.core import TyperCommand
+from pkgutil import resolve_name
+from typing import Any, NamedTuple
 
 from causalrep.core.errors import CausalrepError, ConfigError
 from causalrep.core.names import printable
 
-app = typer.Typer(
-    help="Find what causes a target across sites, and predict from that alone.",
-    no_args_is_help=True,
-    add_completion=False,
-    pretty_exceptions_enable=False,
-    rich_markup_mode=None,
-)
 
+def _natural(text: str) -> int:
+    if not (text.isdecimal() and int(text) < 2**31):
+        raise ArgumentTypeError(f"should be a whole number from 0 to {2**31 - 1}, got '{text}'")
+    return int(text)
+
+
+class Option(NamedTuple):
+    """An option whose `default` is a list may be repeated, and one of False takes no value."""
+
+    value: str
+    help: str
+    default: Any = ""
+    type: Any = str
+
+
+OPTIONS = {
+    "target": Option("COL", "The column to predict."),
+    "domain": Option("COL", "The column that names each row's site, device or period."),
+    "time": Option(
+        "COL", "A date or a number, for --domain. Each period is predicted from the past."
+    ),
+    "test_domain": Option("NAME", "A domain that is scored and never trained on.", []),
+    "inputs": Option("COL,COL", "The only columns to use.", []),
+    "drop": Option("COL", "A column to leave out.", []),
+    "by": Option("COL", "Also give the performance in this column's subgroups.", []),
+    "group": Option("COL", "The column that names whose rows they are, such as a patient's."),
+    "image": Option("COL", "The column that holds images' paths, relative to the table."),
+    "shortcut": Option("COL", "A column that holds a suspected shortcut, to be removed."),
+    "status": Option("COL", "The column that says whose time ended in the event."),
+    "horizon": Option("T", "With --status, predict the risk by this time.", None, float),
+    "method": Option(
+        "NAME",
+        "auto (the default); a method such as stable_columns, icrl, balanced or content_style; a "
+        "baseline such as erm, which removes nothing; or your own identifier+discoverer+fitter.",
+        "auto",
+    ),
+    "seed": Option("N", "Fixes every random choice. It is 0 by default.", 0, _natural),
+    "private": Option("DIR2", "Where all that shows single rows goes: DIR.private.", None, Path),
+    "keep": Option("COL", "A column to copy to the output, such as an ID.", []),
+    "threshold": Option("RISK", "Decide for the event from this risk on.", None, float),
+    "coverage": Option("SHARE", "Add an interval that covers this share of rows.", None, float),
+    "explain": Option("N", "Name the N columns that moved each prediction most.", 0, _natural),
+    "equation": Option("", "Use the equation of equation.csv in the model's place.", False),
+    "trust": Option("COL", "A column to take as it is, though it would be refused.", []),
+    "set": Option("KEY=VALUE", "A setting, such as missing=-200 or discover.alpha=0.01.", []),
+}
 DATA = (
     "A table (CSV, TSV, Excel, Parquet), a folder with one table per domain, a domain/class/image "
     "folder, or embeddings as an .npz file of x, y and domain."
 )
-Target = Annotated[str, typer.Option(metavar="COL", help="The column to predict.")]
-Domain = Annotated[
-    str,
-    typer.Option(metavar="COL", help="The column that names each row's site, device or period."),
-]
-Tests = Annotated[
-    list[str] | None,
-    typer.Option(
-        metavar="NAME", help="A domain that is scored and never trained on. May be repeated."
+MODEL = "The folder that fit wrote, or a study's run."
+
+
+class Command(NamedTuple):
+    """`paths` must all be given, each as (name, value, help). `options` are keys of `OPTIONS`."""
+
+    run: str
+    help: str
+    paths: list[tuple[str, str, str]]
+    options: str
+
+
+STUDYING = "target domain test_domain inputs drop group image shortcut method seed"
+STORED = [("model", "DIR", MODEL), ("data", "DATA", DATA)]
+COMMANDS = {
+    "fit": Command(
+        "fit:run_fit",
+        "Fit a model, and report what to trust and what to expect at a new site.",
+        [("data", "DATA", DATA), ("--out", "DIR", "Where the model and its report go.")],
+        f"{STUDYING} time by status horizon private",
     ),
-]
-Drops = Annotated[
-    list[str] | None, typer.Option(metavar="COL", help="A column to leave out. May be repeated.")
-]
-Inputs = Annotated[
-    list[str] | None,
-    typer.Option(metavar="COL,COL", help="The only columns to use. May be repeated."),
-]
-Subgroups = Annotated[
-    list[str] | None,
-    typer.Option(
-        metavar="COL", help="Also give the performance in this column's subgroups. May be repeated."
+    "predict": Command(
+        "predict:run_predict",
+        "Predict new rows, and mark those that are unlike any in training.",
+        [*STORED, ("--out", "FILE.csv", "Gets one row per input row, in order.")],
+        "keep image threshold coverage explain equation",
     ),
-]
-Trusts = Annotated[
-    list[str] | None,
-    typer.Option(
-        metavar="COL",
-        help="A column to take as it is, though it would be refused or left out. May be repeated.",
+    "evaluate": Command(
+        "labelled:run_evaluate",
+        "Validate a stored model on labelled rows. Columns are by default named as in training.",
+        [*STORED, ("--out", "DIR2", "Where the figures and the report go.")],
+        "target domain group image status by threshold equation",
     ),
-]
-Group = Annotated[
-    str,
-    typer.Option(
-        metavar="COL", help="The column that names whose rows they are, such as a patient's."
+    "adapt": Command(
+        "labelled:run_adapt",
+        "Adapt a stored model to one new site. Labels are read only with --target, and may be "
+        "mostly empty. For images in their classes' folders, give --target folder.",
+        [*STORED, ("--out", "DIR2", "Where the adapted model goes.")],
+        "target image status",
     ),
-]
-Suspect = Annotated[
-    str,
-    typer.Option(metavar="COL", help="A column that holds a suspected shortcut, to be removed."),
-]
-Status = Annotated[
-    str,
-    typer.Option(metavar="COL", help="The column that says whose time ended in the event."),
-]
-ByEquation = Annotated[
-    bool, typer.Option("--equation", help="Use the equation of equation.csv in the model's place.")
-]
-Threshold = Annotated[
-    float | None,
-    typer.Option(metavar="RISK", help="Of two classes, decide for the event from this risk on."),
-]
-Stored = Annotated[
-    Path, typer.Argument(metavar="DIR", help="The folder that fit wrote, or a study's run.")
-]
-Image = Annotated[
-    str,
-    typer.Option(metavar="COL", help="The column that holds images' paths, relative to the table."),
-]
-Keeps = Annotated[
-    list[str] | None,
-    typer.Option(
-        metavar="COL", help="A column to copy to the output, such as an ID. May be repeated."
+    "init": Command(
+        "init:run_init",
+        "Start a DVC project that studies your own data, over seeds and beside baselines.",
+        [("folder", "DIR", "A new or empty folder."), ("--data", "DATA", DATA)],
+        STUDYING,
     ),
-]
-Method = Annotated[
-    str,
-    typer.Option(
-        help="auto; a method such as stable_columns, icrl, balanced or content_style; a baseline "
-        "such as erm, which removes nothing (gradient boosting on a table, a network on images); "
-        "or your own identifier+discoverer+fitter."
-    ),
-]
-Seed = Annotated[int, typer.Option(min=0, max=2**31 - 1, help="Fixes every random choice.")]
-Sets = Annotated[
-    list[str] | None,
-    typer.Option(
-        "--set",
-        metavar="KEY=VALUE",
-        help="A setting, such as missing=-200 or discover.drop_effect=0.2.",
-    ),
-]
+}
 
 
-class _Command(TyperCommand):
-    """A command that refuses an option given twice, where the last value would win in silence."""
+class _Once(Action):
+    """Refuses an option that is given twice, where the last value would win in silence."""
 
-    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
-        values, _, given = self.make_parser(ctx).parse_args(list(args))
-        for option in given:
-            if given.count(option) > 1 and not option.multiple:
-                raise ConfigError(
-                    f"{option.opts[0]} takes one value, and was given {given.count(option)} times, "
-                    f"last as '{values[option.name or '']}'. Give it once."
-                )
-        return super().parse_args(ctx, args)
+    is_given = False
+
+    def __call__(self, parser: Any, namespace: Namespace, values: Any, flag: Any = None) -> None:
+        if self.is_given:
+            raise ConfigError(f"{flag} was given twice, last as '{values}'. Give it once.")
+        self.is_given = True
+        setattr(namespace, self.dest, values)
 
 
-@app.command(cls=_Command)
-def fit(
-    data: Annotated[Path, typer.Argument(metavar="DATA", help=DATA)],
-    out: Annotated[Path, typer.Option(metavar="DIR", help="Where the model and its report go.")],
-    private: Annotated[
-        Path | None,
-        typer.Option(
-            metavar="DIR2", help="Where all that shows single rows goes. By default, DIR.private."
-        ),
-    ] = None,
-    target: Target = "",
-    domain: Domain = "",
-    time: Annotated[
-        str,
-        typer.Option(
-            metavar="COL",
-            help="A date or a number, in place of --domain. Each of its periods is predicted from "
-            "earlier ones only.",
-        ),
-    ] = "",
-    test_domain: Tests = None,
-    inputs: Inputs = None,
-    by: Subgroups = None,
-    drop: Drops = None,
-    group: Group = "",
-    image: Image = "",
-    shortcut: Suspect = "",
-    method: Method = "auto",
-    seed: Seed = 0,
-    trust: Trusts = None,
-    status: Status = "",
-    horizon: Annotated[
-        float | None,
-        typer.Option(
-            metavar="T", help="With --status, predict the risk of the event by this time."
-        ),
-    ] = None,
-    sets: Sets = None,
-) -> None:
-    """Fit a model, and report what to trust and what to expect at a new site."""
-    from causalrep.cli.request import Request
-
-    request = Request.of(
-        data,
-        target,
-        domain,
-        test_domain or [],
-        drop or [],
-        method,
-        seed,
-        sets or [],
-        image,
-        group,
-        shortcut,
-        trust or [],
-        status=status,
-        horizon=horizon,
-        inputs=inputs or [],
-        by=by or [],
-        time=time,
-    )
-    from causalrep.cli.fit import run_fit
-
-    run_fit(request, out, private)
+def flag_of(option: str) -> str:
+    return "--" + option.replace("_", "-")
 
 
-@app.command(cls=_Command)
-def predict(
-    model: Stored,
-    data: Annotated[
-        Path,
-        typer.Argument(
-            metavar="DATA", help="A table, a folder of tables or of images, or an .npz file."
-        ),
-    ],
-    out: Annotated[
-        Path, typer.Option(metavar="FILE.csv", help="Gets one row per input row, in order.")
-    ],
-    keep: Keeps = None,
-    image: Image = "",
-    threshold: Threshold = None,
-    coverage: Annotated[
-        float | None,
-        typer.Option(
-            metavar="SHARE", help="For a quantity, add an interval that covers this share of rows."
-        ),
-    ] = None,
-    explain: Annotated[
-        int,
-        typer.Option(
-            min=0, metavar="N", help="Name the N columns that moved each prediction most."
-        ),
-    ] = 0,
-    equation: ByEquation = False,
-    trust: Trusts = None,
-    sets: Sets = None,
-) -> None:
-    """Predict new rows, and mark those that are unlike any in training."""
-    from causalrep.cli.predict import run_predict
-    from causalrep.data.tables.options import trusting
-
-    with trusting(trust or []):
-        run_predict(
-            model, data, out, sets or [], image, keep or [], threshold, coverage, explain, equation
+def _parser() -> ArgumentParser:
+    """Every option is an attribute of the result, with its default if the command lacks it."""
+    about = "Find what causes a target across sites, and predict from that alone."
+    parser = ArgumentParser("causalrep", description=about)
+    commands = parser.add_subparsers(dest="command", required=True)
+    for name, command in COMMANDS.items():
+        own = commands.add_parser(
+            name, help=command.help, description=command.help, allow_abbrev=False
         )
+        own.set_defaults(**{key: option.default for key, option in OPTIONS.items()})
+        for path, value, text in command.paths:
+            flagged: Any = {"required": True, "action": _Once} if path.startswith("--") else {}
+            own.add_argument(path, type=Path, metavar=value, help=text, **flagged)
+        for key in [*command.options.split(), "trust", "set"]:
+            value, text, default, kind = OPTIONS[key]
+            if default is False:
+                own.add_argument(flag_of(key), action="store_true", help=text)
+                continue
+            action: Any = "append" if default == [] else _Once
+            text += " May be repeated." if default == [] else ""
+            own.add_argument(flag_of(key), action=action, type=kind, metavar=value, help=text)
+    return parser
 
 
-@app.command(cls=_Command)
-def evaluate(
-    model: Stored,
-    data: Annotated[Path, typer.Argument(metavar="DATA", help=f"Labelled rows. {DATA}")],
-    out: Annotated[Path, typer.Option(metavar="DIR", help="Where the figures and the report go.")],
-    target: Target = "",
-    domain: Domain = "",
-    group: Group = "",
-    image: Image = "",
-    status: Status = "",
-    by: Subgroups = None,
-    threshold: Threshold = None,
-    equation: ByEquation = False,
-    trust: Trusts = None,
-    sets: Sets = None,
-) -> None:
-    """Validate a stored model on labelled rows. Columns are by default named as in training."""
-    from causalrep.cli.evaluate import Columns, run_evaluate
+def run(arguments: Sequence[str]) -> None:
+    """Run a command in this process, given the words that follow `causalrep`."""
+    args = _parser().parse_args(arguments or ["--help"])
     from causalrep.data.tables.options import trusting
 
-    columns = Columns(target, domain, group, image, status, tuple(by or ()))
-    with trusting(trust or []):
-        run_evaluate(model, data, out, columns, threshold, sets or [], equation)
+    # A model that is fitted lists what was trusted among its settings, where it is checked.
+    with trusting(args.trust if "model" in args else []):
+        resolve_name(f"{__name__}.{COMMANDS[args.command].run}")(args)
 
 
-@app.command(cls=_Command)
-def adapt(
-    model: Stored,
-    data: Annotated[
-        Path,
-        typer.Argument(
-            metavar="DATA", help="One site's rows: a table, a folder of images, or an .npz file."
-        ),
-    ],
-    out: Annotated[Path, typer.Option(metavar="DIR2", help="Where the adapted model goes.")],
-    target: Annotated[
-        str,
-        typer.Option(
-            metavar="COL",
-            help="The column or array of labels, which may be mostly empty; or 'folder' for images "
-            "in their classes' folders. Without it, no label is read.",
-        ),
-    ] = "",
-    image: Image = "",
-    status: Status = "",
-    trust: Trusts = None,
-    sets: Sets = None,
-) -> None:
-    """Adapt a stored model to a new site, from its rows and perhaps a few labels."""
-    from causalrep.cli.adapt import run_adapt
-    from causalrep.data.tables.options import trusting
-
-    with trusting(trust or []):
-        run_adapt(model, data, out, target, image, sets or [], status)
+def say(lines: Iterable[str]) -> None:
+    """Print lines at once. A user's text in them can move no cursor and start no line."""
+    for line in lines:
+        print(printable(line), flush=True)
 
 
-@app.command(cls=_Command)
-def init(
-    folder: Annotated[Path, typer.Argument(metavar="DIR", help="A new or empty folder.")],
-    data: Annotated[Path, typer.Option("--data", metavar="DATA", help=DATA)],
-    target: Target = "",
-    domain: Domain = "",
-    test_domain: Tests = None,
-    inputs: Inputs = None,
-    drop: Drops = None,
-    group: Group = "",
-    image: Image = "",
-    shortcut: Suspect = "",
-    method: Method = "auto",
-    seed: Seed = 0,
-    trust: Trusts = None,
-    sets: Sets = None,
-) -> None:
-    """Start a DVC project that studies your own data, over seeds and beside baselines."""
-    from causalrep.cli.init import run_init
-    from causalrep.cli.request import Request
-
-    request = Request.of(
-        data,
-        target,
-        domain,
-        test_domain or [],
-        drop or [],
-        method,
-        seed,
-        sets or [],
-        image,
-        group,
-        shortcut,
-        trust or [],
-        inputs=inputs or [],
-    )
-    run_init(request, folder)
+def warn(warnings: Iterable[str]) -> None:
+    """Print each warning once, to standard error."""
+    for text in dict.fromkeys(warnings):
+        print(f"Warning: {printable(text)}", file=sys.stderr)
 
 
 def main() -> None:
@@ -333,7 +183,10 @@ def main() -> None:
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")
     try:
-        app()
+        run(sys.argv[1:])
     except (CausalrepError, OSError) as error:
         print(*map(printable, f"Error: {error}".split("\n")), sep="\n", file=sys.stderr)
         sys.exit(2)
+    except KeyboardInterrupt:
+        sys.exit(128 + signal.SIGINT)
+    sys.exit(0)

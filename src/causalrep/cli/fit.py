@@ -1,19 +1,19 @@
 """`causalrep fit`."""
 
+from argparse import Namespace
 from collections.abc import Iterator
 from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
 
-from causalrep.cli.request import Request, list_images, read_rows, read_subgroups
-from causalrep.cli.terminal import say, show_overview, warn
+from causalrep.cli import say, warn
+from causalrep.cli.request import Request, show_overview
 from causalrep.core.config import parse
 from causalrep.core.errors import DataError
 from causalrep.core.files import check_folder, is_writable, output_folder, write_json
 from causalrep.data.images.files import Listing
 from causalrep.data.images.store import FeatureSettings
 from causalrep.data.overview import describe
-from causalrep.data.own import split_domains
 from causalrep.data.targets import check_threshold
 from causalrep.data.task import Task
 from causalrep.fit.estimator import sharing_warnings
@@ -24,24 +24,23 @@ from causalrep.report.validation_page import write_by_domain, write_private
 from causalrep.workflow.assessment import MOST_FOLDS, fit_and_assess, held_out_groups, row_names
 from causalrep.workflow.cross_validation import Coding, domain_word
 from causalrep.workflow.features import feature_settings, listed_task, read_images
-from causalrep.workflow.fitting import check_task
 from causalrep.workflow.progress import working
 from causalrep.workflow.shortcut_view import view_of_model
 from causalrep.workflow.subgroups import subgroup_values
 
 
-def run_fit(request: Request, out: Path, private: Path | None = None) -> None:
-    """Fit and assess a model. It goes into `out`, and all that shows single rows into `private`."""
+def run_fit(args: Namespace) -> None:
+    """Fit and assess a model. All that shows single rows goes into a folder of its own."""
+    request = Request(args)
+    out = args.out
     check_folder(out, "fit")
-    private = _private_folder(out, private)
-    listing = None if request.decoding is None else list_images(request)
-    has_images = listing is not None
+    private = _private_folder(out, args.private)
+    listing = request.list_images() if request.has_images else None
     images = listing.images if listing else []
-    task = _read_images(request, listing) if listing else read_rows(request)
-    trained, test = split_domains(task.domains, request.test, request.fewest_domains)
-    check_task(task.within(trained), request.fewest_domains)
-    overview = describe(task, test, "images" if has_images else "rows")
-    if has_images:  # They were described before they were decoded.
+    task = _read_images(request, listing) if listing else request.read_rows()
+    _, test = request.domains(task)
+    overview = describe(task, test, "images" if listing else "rows")
+    if listing:  # They were described before they were decoded.
         warn(task.warnings)
     else:
         show_overview(overview, domain_word(task.reading))
@@ -51,7 +50,7 @@ def run_fit(request: Request, out: Path, private: Path | None = None) -> None:
     check_threshold(coding.classes[: coding.known], report.threshold)
     folds = MOST_FOLDS if report.in_turn else 0
     assessment = fit_and_assess(
-        task, test, request.method, request.settings, request.seed, folds, report.event
+        task, test, args.method, request.settings, args.seed, folds, report.event
     )
     model = assessment.model
     if model.card.backbone:
@@ -70,7 +69,7 @@ def run_fit(request: Request, out: Path, private: Path | None = None) -> None:
         write_by_domain(findings.shared, folder)
         if private:
             folder = folders.enter_context(output_folder(private, "private"))
-            render_private(findings, request.data.name, overview).write(folder)
+            render_private(findings, args.data.name, overview).write(folder)
             write_private(findings.whole, folder)
     warn(text for text in warnings if text not in said)
     say(summary(findings))
@@ -104,13 +103,11 @@ def _whereabouts(out: Path, private: Path | None, has_gallery: bool) -> Iterator
 
 
 def _read_images(request: Request, listing: Listing) -> Task:
-    listed = listed_task(listing, request.data)
-    trained, test = split_domains(listed.domains, request.test, request.fewest_domains)
-    # Before the backbone, which takes minutes.
-    check_task(listed.within(trained), request.fewest_domains)
-    by = read_subgroups(request) if request.by else None
+    listed = listed_task(listing, request.args.data)
+    trained, test = request.domains(listed)  # Before the backbone, which takes minutes.
+    by = request.read_subgroups() if request.args.by else None
     show_overview(describe(listed, test, "images"))
-    values = feature_settings(listing, trained, request.decoding or {})
+    values = feature_settings(listing, trained, request.decoding)
     # A domain that is held out in turn has no more say in the intensity scale than a test domain.
     groups = held_out_groups(trained) if request.report.in_turn else []
     task = read_images(listing, parse(FeatureSettings, values), trained, groups)

@@ -5,11 +5,11 @@ import re
 import shutil
 import subprocess
 import sys
+from argparse import Namespace
 from pathlib import Path
 from typing import Any
 
-from causalrep.cli.request import Request, list_images, read_rows
-from causalrep.cli.terminal import show_overview
+from causalrep.cli.request import Request, show_overview
 from causalrep.core.config import merge
 from causalrep.core.dataset import InputKind
 from causalrep.core.errors import CausalrepError, ConfigError, DataError
@@ -37,31 +37,33 @@ IGNORED = "__pycache__\n*.partial\n"
 NOT_COPIED = shutil.ignore_patterns("__pycache__")
 
 
-def run_init(request: Request, folder: Path) -> None:
-    """Write a git and DVC project into `folder`, with a copy of the data."""
+def run_init(args: Namespace) -> None:
+    """Write a git and DVC project into a new folder, with a copy of the data."""
+    request = Request(args)
+    folder = args.folder
     recover(folder.resolve())
     if folder.exists() and (not folder.is_dir() or contents(folder)):
         raise DataError(f"{folder} holds other work. Give a new or empty folder.")
-    if folder.resolve().is_relative_to(request.data.resolve()):
+    if folder.resolve().is_relative_to(args.data.resolve()):
         raise DataError(
             f"{folder} lies inside the data, which is copied into it. Give a folder elsewhere."
         )
     _check_method(request)
-    listing = None if request.decoding is None else list_images(request)
-    listed_files = files_to_copy(request.data, listing) if listing and request.table else {}
-    is_folder = request.data.is_dir() or listed_files
-    copy = "input/data" + ("" if is_folder else request.data.suffix.lower())
+    listing = request.list_images() if request.has_images else None
+    listed_files = files_to_copy(args.data, listing) if listing and request.table else {}
+    is_folder = args.data.is_dir() or listed_files
+    copy = "input/data" + ("" if is_folder else args.data.suffix.lower())
     params = _params(request, copy, listing, listed_files)
     with atomic(folder.resolve(), into_empty=True) as scratch:
         shutil.copytree(SCAFFOLD / "stages", scratch / "stages", ignore=NOT_COPIED)
         write_text(scratch / PROJECT_FOLDER / "README.md", _scaffold(f"{PROJECT_FOLDER}/README.md"))
         # The method may be made of plug-ins in the working folder.
-        if any(map(project_names, KINDS)) or f"{PROJECT_FOLDER}." in request.method:
+        if any(map(project_names, KINDS)) or f"{PROJECT_FOLDER}." in args.method:
             own = scratch / PROJECT_FOLDER
             shutil.copytree(PROJECT_FOLDER, own, ignore=NOT_COPIED, dirs_exist_ok=True)
         (scratch / "input").mkdir()
         with working("copying the data"):
-            _copy_data(request.data, listed_files, scratch / copy)
+            _copy_data(args.data, listed_files, scratch / copy)
         write_text(scratch / "dvc.yaml", _scaffold("dvc.yaml"))
         write_text(scratch / "params.yaml", params)
         write_text(scratch / ".gitignore", f"/data/\n{IGNORED}")
@@ -73,12 +75,12 @@ def run_init(request: Request, folder: Path) -> None:
 
 def _check_method(request: Request) -> None:
     """Refuse a method that the new project could not run as `fit` would."""
-    if is_baseline(request.method) and request.settings.get("fit", {}).get(ESTIMATOR):
+    if is_baseline(request.args.method) and request.settings.get("fit", {}).get(ESTIMATOR):
         raise ConfigError(
             "A study's baselines take no fit.estimator. Use --method estimator, with --set "
             "baseline.name=package.module:Class."
         )
-    for module in re.findall(r"(\w+)[\w.]*:", request.method):
+    for module in re.findall(r"(\w+)[\w.]*:", request.args.method):
         is_local = Path(f"{module}.py").is_file() or Path(module).is_dir()
         if is_local and module not in (PROJECT_FOLDER, "causalrep"):
             raise ConfigError(
@@ -107,8 +109,8 @@ def _params(
     request: Request, copy: str, listing: Listing | None, listed_files: dict[Path, Path]
 ) -> str:
     """Return params.yaml: the study, and then the commented defaults."""
-    task = listed_task(listing, request.data) if listing else read_rows(request)
-    trained, test = split_domains(task.domains, request.test)
+    task = listed_task(listing, request.args.data) if listing else request.read_rows()
+    trained, test = split_domains(task.domains, request.args.test_domain)
     if not test and len(trained) < 3:
         raise DataError(
             "A study tests on one domain and trains on two or more, but there are only two. "
@@ -122,14 +124,14 @@ def _params(
     source = copy
     data = {"source": "table" if request.table else "embeddings", **request.reading}
     if listing:
-        entry = {"images": copy, **feature_settings(listing, trained, request.decoding or {})}
+        entry = {"images": copy, **feature_settings(listing, trained, request.decoding)}
         if request.table:
             entry["table"] = _table_entry(request, task, listed_files)
         kind = "features" if entry.get("backbone", True) else "pixels"
         features = {"images": entry}
         source = "data/features/images"
         data = {"source": "images"}
-    check_suits(request.method, Traits(kind, "classes" if task.classes else "quantity"))
+    check_suits(request.args.method, Traits(kind, "classes" if task.classes else "quantity"))
     study = _study(request, kind, source, data | {"test": test})
 
     own = {
@@ -146,10 +148,10 @@ def _params(
 
 def _table_entry(request: Request, task: Task, listed_files: dict[Path, Path]) -> dict[str, Any]:
     """Return how the features stage finds and reads the copy of a table of paths."""
-    place = listed_files[table_files(request.data)[0]]
+    place = listed_files[table_files(request.args.data)[0]]
     return {
-        "file": (place.parent if request.data.is_dir() else place).as_posix(),
-        "image": request.image,
+        "file": (place.parent if request.args.data.is_dir() else place).as_posix(),
+        "image": request.args.image,
         **request.reading,
         "task": "classification" if task.classes else "regression",
     }
@@ -159,15 +161,15 @@ def _study(request: Request, kind: InputKind, source: str, data: dict[str, Any])
     sections = merge(DEFAULTS[kind], request.settings)
     rivals = ["constant", "erm", *(["boosting"] if kind == "table" else [])]
     baselines: dict[str, Any] = {name: {} for name in rivals}
-    if is_baseline(request.method):
-        baselines[request.method] = sections.get("baseline", {})
+    if is_baseline(request.args.method):
+        baselines[request.args.method] = sections.get("baseline", {})
     own_sections = ("predictor", "identify", "discover", "fit", "evaluate")
     return {
         "suite": "own",
         "input": source,
-        "runs": {"seeds": 3, "first_seed": request.seed},
+        "runs": {"seeds": 3, "first_seed": request.args.seed},
         "data": data | {"validation": sections.get("validation", ModelSettings().validation)},
-        "methods": [] if is_baseline(request.method) else [request.method],
+        "methods": [] if is_baseline(request.args.method) else [request.args.method],
         "baselines": baselines,
         **{name: sections.get(name, {}) for name in own_sections},
     }

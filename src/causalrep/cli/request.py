@@ -1,16 +1,16 @@
 """What `fit` and `init` were asked for, checked before any data is read; and reading that data."""
 
 import csv
+from argparse import Namespace
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
-from pathlib import Path
-from typing import Any, Self
+from dataclasses import replace
+from typing import Any
 
 import pandas as pd
 from pydantic import ConfigDict
 from ruamel.yaml import YAMLError
 
-from causalrep.cli.terminal import warn
+from causalrep.cli import OPTIONS, flag_of, say, warn
 from causalrep.core.config import Fraction, Settings, merge, nested, parse, suggest
 from causalrep.core.errors import ConfigError, DataError
 from causalrep.core.names import find_name
@@ -19,6 +19,7 @@ from causalrep.data.follow_up import Horizon, with_status
 from causalrep.data.images.files import Listing, list_folder
 from causalrep.data.images.listed import list_table, path_column_warnings
 from causalrep.data.images.store import FeatureSettings
+from causalrep.data.overview import Overview
 from causalrep.data.own import split_domains
 from causalrep.data.screening import check_table, check_target, screen_table
 from causalrep.data.tables.files import table_files
@@ -27,6 +28,8 @@ from causalrep.data.tables.reading import read_task
 from causalrep.data.task import Task
 from causalrep.fit.estimator import check_storable
 from causalrep.pipeline.study import from_yaml
+from causalrep.report.overview import brief
+from causalrep.report.parts import Site
 from causalrep.workflow.fitting import (
     ModelSettings,
     check_request,
@@ -37,10 +40,20 @@ from causalrep.workflow.fitting import (
 from causalrep.workflow.progress import working
 from causalrep.workflow.subgroups import subgroup_values
 
-TEXT_KEYS = ("sheet", "delimiter", "encoding")
-
+TEXT_KEYS = ("sheet", "delimiter", "encoding")  # Their values are not read as YAML.
 TABLE_KEYS = (*FileOptions.model_fields, "task", "text")
 IMAGE_KEYS = ("backbone", "size", "skip_unreadable", "page", "intensity")
+
+TABLE = "a table of inputs"
+LISTED = "a table of images' paths"
+EMBEDDINGS = "x, y and domain"
+FOLDER = "domain/class/image"
+# The forms of DATA that take each option. Only a table has columns to name.
+TAKEN_BY = {
+    **dict.fromkeys(["target", "domain", "drop", "image", "by"], (TABLE, LISTED)),
+    **dict.fromkeys(["group", "shortcut"], (TABLE, LISTED, EMBEDDINGS)),
+    **dict.fromkeys(["inputs", "time", "status", "horizon"], (TABLE,)),
+}
 
 
 def read_sets(pairs: Sequence[str], known: Iterable[str]) -> dict[str, Any]:
@@ -80,6 +93,11 @@ def _with_mark(marks: Any, column: str, mark: str) -> dict[str, list[str]]:
     return by_column | {column: [*by_column.get(column, []), mark]}
 
 
+def taken(values: dict[str, Any], keys: Iterable[str]) -> dict[str, Any]:
+    """Remove these keys from the settings, and return those that were there."""
+    return {key: values.pop(key) for key in keys if key in values}
+
+
 class ReportSettings(Settings):
     """What the report covers.
 
@@ -100,146 +118,124 @@ class ReportSettings(Settings):
     threshold: Fraction | None = None
 
 
-@dataclass(frozen=True)
 class Request:
-    """The arguments of `fit` and `init`.
+    """The arguments of `fit` or `init`.
 
     Attributes
     ----------
+    reading, decoding, settings : dict
+        The values that say how to read a table or embeddings, how images become rows, and how to
+        fit.
     table : TableOptions or None
         None for a folder of images, and for embeddings.
-    reading : dict
-        The values that say how to read the table or the embeddings.
-    image : str
-        The table's column of images' paths, if it has one.
-    decoding : dict or None
-        The values that say how images become rows, or None if the data is not images.
-    trust : tuple of str
-        The columns that the user vouches for.
     horizon : Horizon or None
         Given if the target is a time to event.
-    time : str
-        The column whose periods are the domains, if any.
-    by : tuple of str
-        The columns of subgroups.
     """
 
-    data: Path
-    table: TableOptions | None
-    reading: dict[str, Any]
-    test: list[str]
-    method: str
-    seed: int
-    settings: dict[str, Any]
-    report: ReportSettings
-    image: str = ""
-    decoding: dict[str, Any] | None = None
-    trust: tuple[str, ...] = ()
-    horizon: Horizon | None = None
-    time: str = ""
-    by: tuple[str, ...] = ()
-
-    @property
-    def fewest_domains(self) -> int:
-        return fewest_domains(self.method, "shortcut" in self.reading)
-
-    @classmethod
-    def of(
-        cls,
-        data: Path,
-        target: str,
-        domain: str,
-        test: list[str],
-        drop: list[str],
-        method: str,
-        seed: int,
-        sets: list[str],
-        image: str = "",
-        group: str = "",
-        shortcut: str = "",
-        trust: Sequence[str] = (),
-        status: str = "",
-        horizon: float | None = None,
-        inputs: Sequence[str] = (),
-        by: Sequence[str] = (),
-        time: str = "",
-    ) -> Self:
-        if not data.exists():
-            raise DataError(f"There is no file or folder {data}.")
-        embedded = is_embeddings(data)
-        is_table = not embedded and bool(table_files(data))
-        has_images = bool(image) or not (is_table or embedded)
-        keys = TABLE_KEYS if is_table else ("task",) if embedded else ()
-        known = [*keys, *(IMAGE_KEYS if has_images else ())]
-        values = read_sets(
-            sets, [*known, *ModelSettings.model_fields, *ReportSettings.model_fields]
+    def __init__(self, args: Namespace) -> None:
+        self.args = args
+        form = _form_of(args)
+        self.has_images = form in (LISTED, FOLDER)
+        keys = {FOLDER: (), EMBEDDINGS: ("task",)}.get(form, TABLE_KEYS)
+        known = [*keys, *ModelSettings.model_fields, *ReportSettings.model_fields]
+        self.settings = read_sets(args.set, [*known, *(IMAGE_KEYS if self.has_images else ())])
+        self.reading = taken(self.settings, keys)
+        self.decoding = taken(self.settings, IMAGE_KEYS)
+        parse(FeatureSettings, self.decoding, "--set")
+        self.report = parse(
+            ReportSettings, taken(self.settings, ReportSettings.model_fields), "--set"
         )
-        reading = {key: values.pop(key) for key in keys if key in values}
-        decoding = {key: values.pop(key) for key in IMAGE_KEYS if key in values}
-        parse(FeatureSettings, decoding, "--set")
-        given = {key: values.pop(key) for key in ReportSettings.model_fields if key in values}
-        report = parse(ReportSettings, given, "--set")
-        timed = None
-        if status or horizon is not None:
-            if has_images or not (is_table and status and horizon is not None):
-                raise ConfigError(
-                    "A time to event takes a table of inputs, with the time as --target, and both "
-                    "--status and --horizon."
-                )
-            timed = Horizon.of(horizon, status, report.event)
-            report = report.model_copy(update={"event": None})
-            reading["task"] = "regression"
-        check_request(method, values)
-        if (estimator := parse(ModelSettings, values).for_method.estimator) is not None:
+        check_request(args.method, self.settings)
+        if (estimator := parse(ModelSettings, self.settings).for_method.estimator) is not None:
             check_storable(estimator)
-        if shortcut:
-            check_takes_shortcut(method)
-            reading["shortcut"] = shortcut
-        trust = (*trust, *values.pop("trust", []))
-        if trust:
-            reading["trust"] = list(trust)
-        if group:
-            reading["group"] = group
-        if time and (domain or has_images or not is_table):
-            raise ConfigError("--time takes a table of inputs, and stands in place of --domain.")
-        if inputs and (has_images or not is_table):
+        if args.shortcut:
+            check_takes_shortcut(args.method)
+        self.fewest_domains = fewest_domains(args.method, bool(args.shortcut))
+
+        self.horizon = None
+        if args.status:
+            self.horizon = Horizon.of(args.horizon, args.status, self.report.event)
+            self.report = self.report.model_copy(update={"event": None})
+            self.reading["task"] = "regression"
+        columns = {
+            key: getattr(args, key) for key in ("target", "domain", "drop", "group", "shortcut")
+        }
+        columns["trust"] = [*args.trust, *self.settings.pop("trust", [])]
+        columns["inputs"] = args.inputs and [
+            *_split_names(args.inputs),
+            *filter(None, [args.status]),
+        ]
+        self.reading = {key: value for key, value in columns.items() if value} | self.reading
+        self.table = parse(TableOptions, self.reading, "--set") if form in (TABLE, LISTED) else None
+
+    def domains(self, task: Task) -> tuple[list[str], list[str]]:
+        """Return the training domains, which must have enough to fit on, and the test domains."""
+        trained, test = split_domains(task.domains, self.args.test_domain, self.fewest_domains)
+        check_task(task.within(trained), self.fewest_domains)
+        return trained, test
+
+    def read_rows(self) -> Task:
+        """Read a table, or embeddings."""
+        args = self.args
+        with working("reading"):
+            if not self.table:
+                options = parse(EmbeddingOptions, self.reading, "--set")
+                return read_embeddings(args.data, options, args.test_domain)
+            task = read_task(args.data, self.table, args.test_domain, time=args.time)
+            if args.by:
+                task = replace(task, subgroups=subgroup_values(self.read_subgroups()))
+        if self.horizon:
+            task = with_status(task, self.horizon, args.test_domain)
+        # At once, since a fit without the images may be refused, or be a long wait for nothing.
+        warn(path_column_warnings(task.inputs))
+        training = task.within(self.domains(task)[0])
+        with working("checking"):  # Before any worker is started, or any project is written.
+            check_target(training)
+            check_table(training, screen_table(training))
+        return task
+
+    def read_subgroups(self) -> pd.DataFrame:
+        """Read the columns of `--by` for the task's rows, by their numbers or images' paths."""
+        assert self.table
+        args = self.args
+        others = {"inputs": args.by, "drop": [], "group": "", "shortcut": ""}
+        options = self.table.model_copy(update=others)
+        paths = [args.image] if args.image else []
+        frame = read_task(args.data, options, args.test_domain, paths, args.time).inputs
+        if args.image:
+            frame = frame.set_index(find_name(args.image, frame, "column"))
+        return frame[list(dict.fromkeys(find_name(name, frame, "column") for name in args.by))]
+
+    def list_images(self) -> Listing:
+        """List the images of a folder, or of a table of paths."""
+        args = self.args
+        with working("listing images"):
+            if self.table:
+                return list_table(args.data, args.image, self.table, args.test_domain)
+            return list_folder(args.data)
+
+
+def _form_of(args: Namespace) -> str:
+    """Tell what DATA is, and refuse an option that does not go with that."""
+    if not args.data.exists():
+        raise DataError(f"There is no file or folder {args.data}.")
+    if is_embeddings(args.data):
+        form = EMBEDDINGS
+    elif table_files(args.data):
+        form = LISTED if args.image else TABLE
+    else:
+        form = FOLDER
+    for option, forms in TAKEN_BY.items():
+        if form not in forms and getattr(args, option) != OPTIONS[option].default:
             raise ConfigError(
-                "--inputs chooses among a table's columns, and these inputs are none."
+                f"{args.data} is read as {form}, so it takes no {flag_of(option)}. That goes with "
+                f"{' or '.join(forms[:2])}."
             )
-        if by and not is_table:
-            raise ConfigError("--by names a column, so DATA must be a table, or list the images.")
-        if inputs:
-            reading["inputs"] = [*_split_names(inputs), *filter(None, [status])]
-        table = None
-        if is_table:
-            reading = {"target": target, "domain": domain, "drop": drop, **reading}
-            table = parse(TableOptions, reading, "--set")
-        elif target or domain or drop or image:
-            form = "x, y and domain" if embedded else "domain/class/image"
-            advice = "" if embedded else " If a table lists the images, give that table as DATA."
-            raise ConfigError(
-                f"{data} is read as {form}, so it takes no --target, --domain, --drop "
-                f"or --image.{advice}"
-            )
-        elif (shortcut or group) and not embedded:
-            option = "--shortcut" if shortcut else "--group"
-            raise ConfigError(f"{option} names a column, so list the images in a table.")
-        return cls(
-            data,
-            table,
-            reading,
-            test,
-            method,
-            seed,
-            values,
-            report,
-            image,
-            decoding if has_images else None,
-            trust,
-            horizon=timed,
-            time=time,
-            by=tuple(by),
-        )
+    if bool(args.status) != (args.horizon is not None):
+        raise ConfigError("A time to event takes the time as --target, --status and --horizon.")
+    if args.time and args.domain:
+        raise ConfigError("--time stands in place of --domain. Give one of them.")
+    return form
 
 
 def _split_names(lists: Sequence[str]) -> list[str]:
@@ -250,42 +246,8 @@ def _split_names(lists: Sequence[str]) -> list[str]:
     return names
 
 
-def read_subgroups(request: Request) -> pd.DataFrame:
-    """Read the columns of `--by` for the rows of the task, by their numbers or images' paths."""
-    assert request.table
-    others = {"inputs": request.by, "drop": [], "group": "", "shortcut": ""}
-    options = request.table.model_copy(update=others)
-    paths = [request.image] if request.image else []
-    frame = read_task(request.data, options, request.test, paths, request.time).inputs
-    if request.image:
-        frame = frame.set_index(find_name(request.image, frame, "column"))
-    return frame[list(dict.fromkeys(find_name(name, frame, "column") for name in request.by))]
-
-
-def read_rows(request: Request) -> Task:
-    """Read a table, or embeddings."""
-    with working("reading"):
-        if not request.table:
-            options = parse(EmbeddingOptions, request.reading, "--set")
-            return read_embeddings(request.data, options, request.test)
-        task = read_task(request.data, request.table, request.test, time=request.time)
-        if request.by:
-            task = replace(task, subgroups=subgroup_values(read_subgroups(request)))
-    if request.horizon:
-        task = with_status(task, request.horizon, request.test)
-    # At once, since a fit without the images may be refused, or be a long wait for nothing.
-    warn(path_column_warnings(task.inputs))
-    training = task.within(split_domains(task.domains, request.test, request.fewest_domains)[0])
-    with working("checking"):  # Before any worker is started, or any project is written.
-        check_task(training, request.fewest_domains)
-        check_target(training)
-        check_table(training, screen_table(training))
-    return task
-
-
-def list_images(request: Request) -> Listing:
-    """List the images of a folder, or of a table of paths."""
-    with working("listing images"):
-        if request.table:
-            return list_table(request.data, request.image, request.table, request.test)
-        return list_folder(request.data)
+def show_overview(overview: Overview, domain_column: str = "") -> None:
+    """Print what was read, and its warnings. That the domain decides the class comes first."""
+    warn(text for text in overview.warnings if text == overview.confounding)
+    say(brief(overview, Site.called(domain_column)))
+    warn(text for text in overview.warnings if text != overview.confounding)

@@ -92,8 +92,8 @@ def read_embeddings(path: Path, options: EmbeddingOptions, test: Sequence[str] =
     )
 
 
-def read_inputs(path: Path) -> Array:
-    """Return the `x` of an .npz file, as finite float32 of shape (rows, features)."""
+def read_inputs(path: Path, width: int = 0) -> Array:
+    """Return the `x` of an .npz file, as finite float32 of shape (rows, any or `width`)."""
     x = _read_array(path, "x")
     if x.ndim != 2 or not x.size or x.dtype.kind not in "biuf":
         raise DataError(
@@ -101,6 +101,8 @@ def read_inputs(path: Path) -> Array:
             f"{x.shape}."
         )
     check_limit(path, "rows", len(x))
+    if width and x.shape[1] != width:
+        raise DataError(f"{path}: x has {x.shape[1]:,} features, and the model takes {width:,}.")
     if x.shape[1] > MOST_COLUMNS:
         raise DataError(
             f"{path}: x has {x.shape[1]:,} features, and the limit is {MOST_COLUMNS:,}. "

@@ -15,13 +15,19 @@ import scipy
 
 from causalrep.core.dataset import Array
 from causalrep.core.errors import DataError
-from causalrep.core.names import FEWEST_SHARING, first_few, match_names, quoted
+from causalrep.core.names import FEWEST_SHARING, first_few, quoted
 from causalrep.core.words import presence
 from causalrep.data.follow_up import check_no_follow_up
 from causalrep.data.tables.labels import label, look_alikes
-from causalrep.data.tables.options import check_limit, how_to_trust, is_held_out, is_trusted
+from causalrep.data.tables.options import (
+    NO_CONVENTIONS,
+    check_limit,
+    how_to_trust,
+    is_held_out,
+    is_trusted,
+)
 from causalrep.data.tables.profiles import Profile, Strays, find_strays, sites_in_other_units
-from causalrep.data.tables.schema import NO_CONVENTIONS, Field, Schema, treated_as_missing
+from causalrep.data.tables.schema import Field, Schema, treated_as_missing
 from causalrep.data.tables.text import (
     FEWEST_TEXTS,
     INSTALL,
@@ -109,9 +115,7 @@ def screen_table(training: Task) -> Screened:
 
 def _field(name: str, values: pd.Series, training: Task) -> Field:
     """Learn a column. Of free text, that is the words which go with the target."""
-    if not match_names(
-        [name], (each for each, kind in training.conventions.types.items() if kind == "text")
-    ):
+    if training.conventions.type_of(name) != "text":
         field = Field.of(name, values, training.cluster)
         if field.kind != "text":
             return field

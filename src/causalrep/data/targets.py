@@ -96,7 +96,7 @@ def read_target(
     if kind == "regression":
         return Target(_numbers(values, unreadable), (), [])
     names = labels(values)
-    if unreadable is not None:
+    if unreadable is not None and unreadable.notna().any():
         names = np.where(names == "", labels(unreadable), names)
     target = _classes(name, names, is_training)
     count = len(np.unique(target.y[is_training]))

@@ -15,7 +15,7 @@ import pytest
 from causalrep.core.errors import CausalrepError, DataError
 from causalrep.data.tables import options as limits
 from causalrep.data.tables.options import FileOptions, TableOptions
-from causalrep.data.tables.reading import Roles, lined_up, read_new_rows, read_table, read_task
+from causalrep.data.tables.reading import Table, read_task
 from causalrep.data.tables.schema import Schema
 
 
@@ -321,11 +321,9 @@ def test_merged_cells_of_an_ods_file_fill_their_rows_in_their_own_sheet(tmp_path
 
 
 @pytest.mark.parametrize("mark", ";\t|")
-def test_the_delimiter_is_found_without_a_known_name_in_the_header(tmp_path, mark):
-    text = "Our doses\n\ndose, mg;weight, kg\n" + "1,5;70,5\n" * 20
-    (tmp_path / "t.csv").write_text(text.replace(";", mark))
-    frame = read_table(tmp_path / "t.csv", FileOptions(), [], Roles()).frame
-    assert frame.iloc[-1].to_dict() == {"dose, mg": 1.5, "weight, kg": 70.5}
+def test_the_delimiter_is_found_among_commas_and_below_a_title(task_of, mark):
+    text = "y by site\n\ndose, mg;y;site\n" + "1,5;70,5;s\n" * 20
+    assert task_of(text.replace(";", mark)).inputs.iloc[-1].to_dict() == {"dose, mg": 1.5}
 
 
 @pytest.mark.parametrize(
@@ -346,8 +344,8 @@ def test_a_column_of_words_is_read_in_the_code_page_of_its_language(task_of, wor
 @pytest.mark.parametrize("cells", [["my scans/a 1.png", "my scans/b 2.png"], ["x", "y"]])
 def test_a_lone_column_is_not_split(tmp_path, cells):
     (tmp_path / "t.csv").write_text("\n".join(["the path", *cells * 5]))
-    frame = read_table(tmp_path / "t.csv", FileOptions(), ["the path"], Roles()).frame
-    assert frame["the path"].tolist() == cells * 5
+    table = Table(tmp_path / "t.csv", FileOptions(), ["the path"])
+    assert table.column("the path").tolist() == cells * 5
 
 
 def test_a_very_long_cell_is_read_whole(task_of):
@@ -374,29 +372,14 @@ def test_notes_of_several_lines_with_commas_are_read(task_of):
     assert task.inputs.note.tolist() == notes
 
 
-@pytest.mark.parametrize("skipped", [",", "", "a,b"])
-def test_results_line_up_with_a_file_that_has_a_row_without_data(tmp_path, skipped):
-    (tmp_path / "t.csv").write_text(f"a,b\n{skipped}\n1,2\n{skipped}\n3,4\n,\n,\n")
-    schema = Schema.of(pd.DataFrame({"a": range(9), "b": range(9)}))
-    new = read_new_rows(tmp_path / "t.csv", FileOptions(), schema, ["a"], FileOptions())
-    results = pd.DataFrame({"a": new.frame.a, "large": new.frame.a > 2})
-    assert csv(lined_up(results, new.is_data)).split() == [
-        "a,large",
-        ",",
-        "1.0,False",
-        ",",
-        "3.0,True",
-    ]
-
-
-@pytest.mark.parametrize(("partitions", "domain"), [(["site"], ""), (["ward", "site"], "site")])
-def test_a_partitioned_parquet_folder_has_its_folders_columns(tmp_path, partitions, domain):
+@pytest.mark.parametrize("partitions", [["site"], ["ward", "site"]])
+def test_a_partitioned_parquet_folder_has_its_folders_columns(tmp_path, partitions):
     frame = pd.DataFrame(
         {"v": [1.5, 2.5, 3.5], "ward": ["a", "a", None], "site": ["01", "St M/2", "01"], "y": 1}
     )
     frame.to_parquet(tmp_path / "t", partition_cols=partitions)
     (tmp_path / "t" / "_SUCCESS").touch()
-    task = read_task(tmp_path / "t", TableOptions(target="y", domain=domain))
+    task = read_task(tmp_path / "t", TableOptions(target="y", domain="site"))
     found = task.inputs.assign(domain=task.domain).sort_values("v")
     assert found.domain.tolist() == frame.site.tolist()
     assert found.ward.isna().tolist() == [False, False, True]

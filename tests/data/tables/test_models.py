@@ -99,10 +99,11 @@ def test_prediction_warns_of_a_trusted_empty_column_and_of_blank_rows(command, r
     assert pd.read_csv("p.csv").outside_support.tolist()[:4] == [True, True, True, False]
 
 
-def test_an_empty_row_keeps_its_place_in_the_predictions(command, rows):
+@pytest.mark.parametrize("skipped", [",,", "", "id,a,b"])
+def test_a_row_without_data_keeps_its_place_in_the_predictions(command, rows, skipped):
     rows.to_csv("t.csv", index=False)
     assert command(*FIT, *EASY)[0] == 0
-    Path("new.csv").write_text("id,a,b\nann,1,0\n,,\nbob,-1,0\n")
+    Path("new.csv").write_text(f"id,a,b\nann,1,0\n{skipped}\nbob,-1,0\n")
     assert command(*PREDICT, "--keep", "id")[0] == 0
     written = pd.read_csv("p.csv", keep_default_na=False)[["id", "prediction"]]
     assert written.to_numpy().tolist() == [["ann", "Yes"], ["", ""], ["bob", "No"]]

@@ -7,7 +7,7 @@ import pytest
 from causalrep.core.errors import DataError
 from causalrep.data.tables import options as limits
 from causalrep.data.tables.options import FileOptions, TableOptions
-from causalrep.data.tables.reading import read_new_rows, read_task
+from causalrep.data.tables.reading import Table, read_task
 from causalrep.data.tables.schema import Schema
 
 
@@ -34,8 +34,8 @@ def test_an_early_models_categories_are_matched_by_letter_case_alone(tmp_path):
     frame = pd.DataFrame({"c": ["#NULL!", "3", "3.0", "Home", "Ｈｏｍｅ", "?"], "other": 1})
     assert schema.read(frame, ["c"]).x.tolist() == np.diag([1, 1, 1, 1, 1, 0]).tolist()
     frame.to_csv(tmp_path / "t.csv", index=False)
-    table = read_new_rows(tmp_path / "t.csv", FileOptions(), schema, ["c"], FileOptions())
-    assert schema.read(table.frame, ["c"]).x.tolist() == np.eye(6).tolist()
+    read, _ = Table(tmp_path / "t.csv", FileOptions(), ["c"]).inputs(schema, ["c"], FileOptions())
+    assert schema.read(read, ["c"]).x.tolist() == np.eye(6).tolist()
 
 
 def test_every_category_of_training_counts_as_seen():

@@ -25,8 +25,8 @@ from causalrep.data.images.files import (
 )
 from causalrep.data.images.store import FeatureSettings
 from causalrep.data.tables.files import table_files
-from causalrep.data.tables.options import FileOptions, TableOptions
-from causalrep.data.tables.reading import Roles, read_table, read_task
+from causalrep.data.tables.options import TableOptions
+from causalrep.data.tables.reading import read_task
 
 
 def list_entry(settings: FeatureSettings) -> Listing:
@@ -88,7 +88,7 @@ def list_table(path: Path, column: str, options: TableOptions, test: Sequence[st
         warnings.append(f"{blank.sum():,} rows lack '{column}', and are left out.")
         task = task.take(np.flatnonzero(~blank))
     labels = [task.classes[y] for y in task.y] if task.classes else map(repr, task.y.tolist())
-    files = _files_in_column(task.inputs[column], path)
+    files = files_in_column(task.inputs[column], path)
     groups = [""] * len(files) if task.cluster is None else map(str, task.cluster)
     shortcuts = [""] * len(files) if task.shortcut is None else task.shortcut
     parts = _parts_in_paths(files) if split is None else map(str, task.inputs[split])
@@ -122,23 +122,13 @@ def _parts_in_paths(files: Sequence[ImageFile]) -> list[str]:
     ]
 
 
-def files_in_table(
-    path: Path, column: str, options: FileOptions
-) -> tuple[list[ImageFile], list[str]]:
-    """Return the image of each row that is to be predicted, and the warnings of the table."""
-    roles = Roles(text=[column], only_expected=True)
-    frame, _, warnings = read_table(path, options, [column], roles)
-    paths = frame[find_name(column, frame, "column")]
+def files_in_column(paths: pd.Series, table: Path) -> list[ImageFile]:
+    """Return the image of each row. Refuse a column with a gap, or with no path to a file."""
     if (blank := paths.isna()).any():
         raise DataError(
-            f"{path}: {blank.sum():,} rows have no path in '{paths.name}', from row "
+            f"{table}: {blank.sum():,} rows have no path in '{paths.name}', from row "
             f"{blank.idxmax()}. Give them one, or remove them."
         )
-    return _files_in_column(paths, path), warnings
-
-
-def _files_in_column(paths: pd.Series, table: Path) -> list[ImageFile]:
-    """Return the image of each row. Refuse a column in which no path leads to a file."""
     folder = table if table.is_dir() else table.parent
     files = [ImageFile(name, "", "", _locate(name, folder)) for name in map(str, paths)]
     if not any(map(os.path.isfile, (file.path for file in files))):

@@ -39,10 +39,6 @@ MARKS_AMONG_NUMBERS = frozenset(  # Among labels, they are labels.
     + [f"not {verb}" for verb in ("done", "measured", "recorded", "tested", "available", "known")]
 )
 
-# Marks that are labels in a column that also has a cell of this pattern: + and -, or .py and .c.
-LABELS_BESIDE = {r"\+": DASHES - {"—"}, r"\.[a-zA-Z]{2,}": STATA_AND_SAS}
-
-
 # How `cell_text` writes a fraction. Unlike 1.234, this form cannot be taken for thousands.
 EXACT_NUMBER = r"-?\d\.\d{16}e[+-]\d+"
 PLAIN = r"-?\d+(?:\.\d*)?(?:[eE][+-]?\d+)?"
@@ -73,8 +69,6 @@ class Cells:
         Each row's number in the file, for messages.
     first_row : int
         The number of the row below the header, even if that row was skipped.
-    partition : str
-        The values in the names of the file's folders, if they are like site=A/.
     delimiter : str
         That of a text file.
     unnamed : list of str
@@ -88,7 +82,6 @@ class Cells:
     rows: Array
     delimiter: str = ""
     first_row: int = 1
-    partition: str = ""
     unnamed: list[str] = field(default_factory=list)
     rows_left_out: Counter[str] = field(default_factory=Counter)
     warnings: list[str] = field(default_factory=list)
@@ -145,7 +138,7 @@ class Readings:
     """What each cell means with a decimal point and with a decimal comma; NaN if it is no number.
 
     `is_limit` marks cells such as <0.7, which is read as half its limit, and >90, read as 90.
-    `columns.inner_bounds` tells whether that is fair.
+    That is fair only at the ends of a column's range.
     """
 
     by_point: Array

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from typing import Any, Literal, NamedTuple, TypeVar
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -18,7 +18,6 @@ from causalrep.data.tables import dates
 from causalrep.data.tables.cells import (
     DASHES,
     HALVED,
-    LABELS_BESIDE,
     MISSING_MARKS,
     NEVER_NAMES,
     PLAIN,
@@ -30,7 +29,7 @@ from causalrep.data.tables.cells import (
 )
 from causalrep.data.tables.dates import DATE, HOURS
 from causalrep.data.tables.labels import BOOLEAN_WORDS, BOOLEANS, are_booleans
-from causalrep.data.tables.options import FileOptions
+from causalrep.data.tables.options import NO_CONVENTIONS, FileOptions
 from causalrep.data.tables.text import holds_sentences
 
 # A "boolean" column says yes or no. "text" is for names and sentences, which stay as written.
@@ -67,7 +66,8 @@ def infer_kind(text: Text) -> tuple[Kind, list[str]]:
         return "category", []
     is_number = values.numbers.is_number
     if is_number.all():
-        is_measured = _are_exact(values).all() or _are_exact(values).sum() > MANY_VALUES
+        is_exact = ~values.numbers.is_limit
+        is_measured = is_exact.all() or is_exact.sum() > MANY_VALUES
         return "number" if is_measured and not holds_codes(values) else "category", []
 
     is_date = values.matches(DATE)
@@ -122,8 +122,12 @@ def plain_measurements(cells: pa.ChunkedArray) -> Array | None:
     return values
 
 
-def _are_exact(text: Text) -> Array:
-    return text.numbers.is_number & ~text.numbers.is_limit
+def _marks_that_are_labels(text: Text) -> set[str]:
+    """Return the marks that stand beside others of their sort: - beside +, or .c beside .py."""
+    if not text.is_among(DASHES | STATA_AND_SAS).any():
+        return set()
+    beside = {r"\+": DASHES - {"—"}, r"\.[a-zA-Z]{2,}": STATA_AND_SAS}.items()
+    return {mark for pattern, marks in beside if text.matches(pattern).any() for mark in marks}
 
 
 def _only_word(text: Text) -> str:
@@ -220,20 +224,6 @@ def tails_of(values: Array) -> LimitTails | None:
     return float((np.floor(below / step) + 1) * step), float((np.ceil(above / step) - 1) * step)
 
 
-def inner_bounds(text: Text, values: Array, tails: LimitTails | None) -> Array:
-    """Mark the distinct cells that are bounds inside the range. `values` are their numbers.
-
-    A number may stand in for a limit of detection, such as <0.7, since every value beyond it is
-    alike. No number can for a bound such as <90.
-    """
-    is_limit = text.numbers.is_limit
-    if tails is None or not is_limit.any():
-        return np.zeros(len(text), bool)
-    bounds = np.where(text.matches(HALVED), 2 * values, values)
-    return is_limit & np.where(text.matches("[<≤].*"), bounds > tails[0], bounds < tails[1])
-
-
-T = TypeVar("T")
 NOT_OF_KIND = {"number": "among numbers", "date": "which is no date", "boolean": "among yes and no"}
 
 
@@ -245,8 +235,8 @@ class ColumnType(NamedTuple):
     kind : Kind
     labels : collection of str, optional
         The marks of a missing value that are labels in this column. By default its cells tell.
-    unreadable : {"refuse", "blank"}
-        What becomes of a cell that is not of this kind.
+    is_strict : bool
+        Whether a cell that is not of this kind is refused. If not, it is missing.
     tails : tuple of float, optional
         Where a number's limits of detection may lie. By default its cells tell.
     last_year : int, optional
@@ -258,7 +248,7 @@ class ColumnType(NamedTuple):
 
     kind: Kind
     labels: Collection[str] | None = None
-    unreadable: Literal["refuse", "blank"] = "refuse"
+    is_strict: bool = True
     tails: LimitTails | None = None
     last_year: int | None = None
     early: bool = False
@@ -270,98 +260,115 @@ class Typed:
 
     Attributes
     ----------
-    columns : dict of pyarrow.ChunkedArray
-    types : dict of ColumnType
-        How to read further rows of each column alike.
     conventions : FileOptions
         The options, with the decimal mark and the day order that the files agree on, and with
         the marks of a missing value that columns were found to have.
-    blanked : dict of pyarrow.ChunkedArray
-        For a column with unreadable cells, their text, and null in the other rows.
+    frame : DataFrame
+        Indexed by each row's number in its file.
+    types : dict of ColumnType
+        How to read further rows of each column alike.
+    unreadable : dict of Series
+        The text of a column's unreadable cells, which is missing in its other rows.
     """
 
     conventions: FileOptions
-    columns: dict[str, pa.ChunkedArray] = field(default_factory=dict)
+    frame: pd.DataFrame
     types: dict[str, ColumnType] = field(default_factory=dict)
-    blanked: dict[str, pa.ChunkedArray] = field(default_factory=dict)
+    unreadable: dict[str, pd.Series] = field(default_factory=dict)
     warnings: list[str] = field(default_factory=list)
 
 
-@dataclass
-class _Evidence:
-    """What one file's columns show of its conventions."""
+def type_columns(
+    files: Sequence[Cells],
+    wanted: Mapping[str, ColumnType | None],
+    options: FileOptions,
+    fallback: FileOptions = NO_CONVENTIONS,
+) -> Typed:
+    """Type the `wanted` columns. One without a type gets the kind that its cells suggest.
 
-    votes: Counter[str] = field(default_factory=Counter)
-    orders: set[bool | None] = field(default_factory=set)
+    A decimal mark or day order is settled by the column itself, `options`, the file's other
+    columns, the other files, and last `fallback`.
+    """
+    rows = np.concatenate([cells.rows for cells in files])
+    typed = Typed(options, pd.DataFrame(index=rows))
+    columns: dict[str, Any] = {}
+    texts = {}
+    points = np.zeros(len(files), int)  # Each file's cells that show a decimal point.
+    for name, given in wanted.items():
+        marks = [*options.marks_of(name), *fallback.marks_of(name)]
+        parts = _as_they_are([cells.table[name] for cells in files], given)
+        if not parts:
+            texts[name] = _texts(typed, files, name, given, marks)
+            continue
+        columns[name] = values = np.concatenate(parts)
+        typed.types[name] = given = given or ColumnType(
+            "date" if values.dtype.kind == "M" else "number"
+        )
+        if given.kind == "number":
+            values[np.isin(values, numeric_marks(marks))] = np.nan
+            typed.types[name] = given._replace(tails=given.tails or tails_of(values))
+            for number, (cells, part) in enumerate(zip(files, parts, strict=True)):
+                points[number] += (part > np.floor(part)).sum() * is_text(cells.table[name])
 
-    def add(self, text: Text, kind: Kind) -> None:
-        if kind == "number":
-            for mark, cells in text.numbers.only_by.items():
-                self.votes[mark] += int(text.counts[cells].sum())
-        elif kind == "date":
-            self.orders.add(dates.shown_order(text))
+    shown = []
+    for number, cells in enumerate(files):
+        with _naming(cells):
+            own = [(each[number], typed.types[name].kind) for name, each in texts.items()]
+            shown.append(_shown(own, points[number], options))
+    shared = {
+        name: _agreed([each.get(name) for each in shown], getattr(fallback, name))
+        for name in ("decimal", "day_first")
+    }
+    of_one_file = dict.fromkeys(["encoding", "delimiter", "sheet"])
+    typed.conventions = typed.conventions.model_copy(update=shared | of_one_file)
+    conventions = [typed.conventions.model_copy(update=each) for each in shown]
+    for name in list(texts):
+        columns[name] = _read_column(typed, files, texts.pop(name), conventions)
+    typed.frame = pd.DataFrame({name: columns[name] for name in wanted}, rows, copy=False)
+    return typed
 
-    def shown(self, options: FileOptions) -> dict[str, Any]:
-        """Return the conventions that are set or shown, and None for the others."""
-        voted = max(self.votes, key=self.votes.__getitem__) if self.votes.total() else None
-        order = _agreed(self.orders, None) if options.day_first is None else options.day_first
-        return {"decimal": options.decimal or voted, "day_first": order}
+
+def _as_they_are(parts: Sequence[pa.ChunkedArray], wanted: ColumnType | None) -> list[Array]:
+    """Return each file's values if all are stored dates, or all stored or plain numbers; or []."""
+    kind = wanted.kind if wanted else None
+    are_dates = (pa.types.is_timestamp(each.type) or pa.types.is_date(each.type) for each in parts)
+    if kind in (None, "date") and all(are_dates):
+        utc = bool(wanted and wanted.early)
+        return [dates.stored_dates(part.to_pandas(date_as_object=False), utc) for part in parts]
+    if kind not in (None, "number"):
+        return []
+    numbers = []
+    for part in parts:
+        if pa.types.is_integer(part.type) or pa.types.is_floating(part.type):
+            numbers.append(np.asarray(part, np.float64))
+        elif (plain := plain_measurements(part)) is not None:
+            numbers.append(plain)
+        else:
+            return []
+    return numbers
 
 
-def _agreed(values: Collection[T | None], otherwise: T | None) -> T | None:
+def _shown(columns: list[tuple[Text, Kind]], points: int, options: FileOptions) -> dict[str, Any]:
+    """Return the conventions that are set, or that one file's columns show."""
+    votes = Counter(point=points)
+    for text in (text for text, kind in columns if kind == "number"):
+        votes.update(
+            {mark: text.counts[cells].sum() for mark, cells in text.numbers.only_by.items()}
+        )
+    order = _agreed([dates.shown_order(text) for text, kind in columns if kind == "date"], None)
+    found = {
+        "decimal": options.decimal or (votes.most_common()[0][0] if votes.total() else None),
+        "day_first": order if options.day_first is None else options.day_first,
+    }
+    return {name: value for name, value in found.items() if value is not None}
+
+
+def _agreed(values: Collection[Any], otherwise: Any) -> Any:
     """Return the one value besides None; None if there are two; `otherwise` if there is none."""
     shown = set(values) - {None}
     if not shown:
         return otherwise
     return shown.pop() if len(shown) == 1 else None
-
-
-def type_columns(
-    files: Sequence[Cells],
-    options: FileOptions,
-    known: Mapping[str, ColumnType],
-    fallback: FileOptions | None = None,
-) -> Typed:
-    """Type every column of files that have the same columns.
-
-    A column that is not `known` gets the kind that its cells suggest. A decimal mark or day order
-    is settled by the column itself, `options`, the file's other columns, the other files, and
-    last `fallback`.
-    """
-    typed = Typed(options)
-    evidence = [_Evidence() for _ in files]
-    waiting = {}
-    for name in files[0].table.column_names:
-        if _keep_stored_type(typed, files, name, known.get(name)):
-            continue
-        has_own_marks = options.marks_of(name) or (fallback and fallback.marks_of(name))
-        if not has_own_marks and _read_plain(typed, files, name, known.get(name), evidence):
-            continue
-        texts = _texts(typed, files, name, known.get(name), fallback)
-        kind = typed.types[name].kind
-        for cells, text, shown in zip(files, texts, evidence, strict=True):
-            with _naming(cells):
-                shown.add(text, kind)
-        if any(_needs_conventions(text, kind) for text in texts):
-            waiting[name] = texts
-        else:  # At once, so that the text of a large table is not all held at one time.
-            _read_column(typed, files, texts, [options] * len(files))
-
-    own = [each.shown(options) for each in evidence]
-    shared = {
-        name: _agreed([each[name] for each in own], getattr(fallback, name, None))
-        for name in ("decimal", "day_first")
-    }
-    of_one_file = dict.fromkeys(["encoding", "delimiter", "sheet"])
-    typed.conventions = typed.conventions.model_copy(update=shared | of_one_file)
-    conventions = [
-        typed.conventions.model_copy(update={k: v for k, v in each.items() if v is not None})
-        for each in own
-    ]
-    for texts in waiting.values():
-        _read_column(typed, files, texts, conventions)
-    typed.columns = {name: typed.columns[name] for name in files[0].table.column_names}
-    return typed
 
 
 @contextmanager
@@ -372,79 +379,22 @@ def _naming(cells: Cells) -> Iterator[None]:
         raise (DataError(f"{cells.path}: {error}") if cells.path else error) from None
 
 
-def _keep_stored_type(
-    typed: Typed, files: Sequence[Cells], name: str, wanted: ColumnType | None
-) -> bool:
-    """Take over a column that is stored as numbers, dates or booleans, and say if it was."""
-    parts = [cells.table[name] for cells in files]
-    stored = parts[0].type
-    if is_text(parts[0]) or pa.types.is_dictionary(stored):
-        return False
-    is_numeric = pa.types.is_integer(stored) or pa.types.is_floating(stored)
-    is_date = pa.types.is_timestamp(stored) or pa.types.is_date(stored)
-    kind = "number" if is_numeric else "date" if is_date else None
-    if kind is None or any(part.type != stored for part in parts):
-        return False
-    if wanted and wanted.kind != kind:
-        return False
-    column = _joined(parts)
-    if is_date:
-        utc = bool(wanted and wanted.early)
-        column = pa.chunked_array([dates.stored_dates(column.to_pandas(date_as_object=False), utc)])
-    elif marks := numeric_marks(typed.conventions.marks_of(name)):
-        column = pc.if_else(np.isin(np.asarray(column), marks), None, column)
-    typed.columns[name] = column
-    typed.types[name] = wanted or ColumnType("number" if is_numeric else "date")
-    return True
-
-
-def _read_plain(
-    typed: Typed,
-    files: Sequence[Cells],
-    name: str,
-    wanted: ColumnType | None,
-    evidence: Sequence[_Evidence],
-) -> bool:
-    """Read a column that is plain measurements in every file, and say if it was."""
-    wanted = wanted or ColumnType("number")
-    if wanted.kind != "number" or wanted.labels or wanted.early:
-        return False
-    parts = []
-    for cells in files:
-        if (numbers := plain_measurements(cells.table[name])) is None:
-            return False
-        parts.append(numbers)
-    for numbers, shown in zip(parts, evidence, strict=True):
-        shown.votes["point"] += int((numbers > np.floor(numbers)).sum())
-    typed.columns[name] = pa.chunked_array(parts)
-    tails = wanted.tails or tails_of(np.concatenate(parts))
-    typed.types[name] = wanted._replace(labels=(), tails=tails)
-    return True
-
-
-def _joined(parts: Sequence[pa.ChunkedArray]) -> pa.ChunkedArray:
-    return pa.chunked_array([chunk for part in parts for chunk in part.chunks], parts[0].type)
-
-
 def _texts(
-    typed: Typed,
-    files: Sequence[Cells],
-    name: str,
-    wanted: ColumnType | None,
-    fallback: FileOptions | None,
+    typed: Typed, files: Sequence[Cells], name: str, wanted: ColumnType | None, own: list[str]
 ) -> list[Text]:
-    """Return each file's text of a column without its missing cells, and note the column's type."""
+    """Return each file's text of a column without its missing cells, and note the column's type.
+
+    `own` are the user's marks of a missing value.
+    """
     texts = [Text.of(name, cells.table[name], cells.rows) for cells in files]
     whole = texts[0]
     if len(files) > 1:
-        written = pa.chunked_array([text.cells() for text in texts])
-        whole = Text.of(name, written, np.concatenate([cells.rows for cells in files]))
+        whole = Text.of(name, pa.chunked_array([text.cells() for text in texts]), typed.frame.index)
 
     labels = wanted.labels if wanted else None
     if labels is None:
         labels = _marks_that_are_labels(whole)
     usual = NEVER_NAMES if wanted and wanted.kind == "text" else MISSING_MARKS
-    own = [*typed.conventions.marks_of(name), *(fallback.marks_of(name) if fallback else [])]
     marks = usual.difference(labels) | {each.lower() for each in own}
     whole = whole.without(marks)
 
@@ -455,7 +405,12 @@ def _texts(
         wanted = ColumnType(kind)
         typed.warnings += doubts(whole, kind)
         if words:
-            _add_marks(typed, whole, words)
+            typed.conventions = typed.conventions.with_marks(name, words)
+            is_word = whole.is_among(words)
+            typed.warnings.append(
+                f"'{name}' has no value in {whole.counts[is_word].sum():,} rows, such as "
+                f"{whole.example(is_word)}. They count as missing."
+            )
             marks |= set(words)
             whole = whole.without(words)
     if wanted.kind == "date" and wanted.last_year is None and not wanted.early:
@@ -465,115 +420,83 @@ def _texts(
     return [text.quantities for text in texts] if wanted.kind in ("number", "date") else texts
 
 
-def _add_marks(typed: Typed, text: Text, words: list[str]) -> None:
-    """Note that these words mean a missing value in this column, in further rows too."""
-    typed.conventions = with_marks(typed.conventions, text.name, words)
-    is_word = text.is_among(words)
-    typed.warnings.append(
-        f"'{text.name}' has no value in {text.counts[is_word].sum():,} rows, such as "
-        f"{text.example(is_word)}. They count as missing."
-    )
-
-
-def with_marks(options: FileOptions, column: str, marks: list[str]) -> FileOptions:
-    """Return the options with further marks of a missing value in one column."""
-    if not marks:
-        return options
-    given = options.missing if isinstance(options.missing, dict) else {"*": options.missing}
-    extended = given | {column: [*given.get(column, []), *marks]}
-    return options.model_copy(update={"missing": extended})
-
-
-def _marks_that_are_labels(text: Text) -> set[str]:
-    if not text.is_among(DASHES | STATA_AND_SAS).any():
-        return set()
-    beside = LABELS_BESIDE.items()
-    return {mark for pattern, marks in beside if text.matches(pattern).any() for mark in marks}
-
-
-def _needs_conventions(text: Text, kind: Kind) -> bool:
-    if kind == "number":
-        return bool(text.numbers.is_ambiguous.any()) and not text.numbers.shown_mark
-    return kind == "date"
-
-
 def _read_column(
     typed: Typed, files: Sequence[Cells], texts: Sequence[Text], conventions: Sequence[FileOptions]
-) -> None:
+) -> Any:
+    """Return each row's value. Yes and no stay text, so that a class comes back as it was spelt."""
     name = texts[0].name
     wanted = typed.types[name]
     values = []
-    wrong_cells = []
     for cells, text, options in zip(files, texts, conventions, strict=True):
         with _naming(cells):
-            read, wrong = _read_part(text, wanted, options, cells.delimiter)
-            if wrong.any() and wanted.unreadable == "refuse":
-                raise text.refusal(
-                    wrong,
-                    f"{NOT_OF_KIND[wanted.kind]}. Mend it, add it to `missing`, or drop the "
-                    f"column. If the column holds codes, fit with `types.{name}` set to category",
-                )
-        values.append(read)
-        wrong_cells.append(wrong)
-
+            values.append(_values(text, wanted, options, cells.delimiter))
     if wanted.kind == "number" and not wanted.early:
-        wanted = wanted._replace(tails=wanted.tails or tails_of(np.concatenate(values)))
-        for cells, text, read, wrong in zip(files, texts, values, wrong_cells, strict=True):
-            with _naming(cells):
-                wrong |= _inner_bounds(text, read, wanted)
-            read[wrong] = np.nan
-    if wanted.kind == "number":
-        typed.warnings += _limits(texts, wrong_cells)
+        marks = numeric_marks(typed.conventions.marks_of(name))
+        tails = wanted.tails or tails_of(np.setdiff1d(np.concatenate(values), marks))
+        typed.types[name] = wanted = wanted._replace(tails=tails)
     if wanted.kind == "date":
-        wanted = wanted._replace(last_year=dates.last_year_after(np.concatenate(values)))
-    typed.types[name] = wanted
+        typed.types[name] = wanted._replace(last_year=dates.last_year_after(np.concatenate(values)))
 
-    parts = zip(texts, values, wrong_cells, strict=True)
-    typed.columns[name] = pa.chunked_array([_by_row(*part, wanted.kind) for part in parts])
-    if any(wrong.any() for wrong in wrong_cells):
-        pairs = zip(texts, wrong_cells, strict=True)
-        typed.blanked[name] = pa.chunked_array([text.only(each).written() for text, each in pairs])
+    parts = []
+    unreadable = []
+    for cells, text, read in zip(files, texts, values, strict=True):
+        with _naming(cells):
+            wrong = _wrong_cells(text, read, wanted)
+        unreadable.append(text.only(wrong))
+        if wanted.kind == "number":
+            typed.warnings += _limits(text, wrong)
+            is_mark = np.isin(read, numeric_marks(typed.conventions.marks_of(name)))
+            read[wrong | (is_mark & text.numbers.is_number)] = np.nan
+        if wanted.kind in ("number", "date"):
+            parts.append(pa.array(text.by_row(read, "NaT" if wanted.kind == "date" else np.nan)))
+        else:
+            parts.append(text.only(~wrong).written())
+    if any(map(len, unreadable)):
+        written = pa.chunked_array([text.written() for text in unreadable])
+        typed.unreadable[name] = written.to_pandas().set_axis(typed.frame.index)
+    column = pa.chunked_array(parts)
+    return (column.dictionary_encode() if wanted.kind == "category" else column).to_pandas().array
 
 
-def _read_part(
-    text: Text, wanted: ColumnType, options: FileOptions, delimiter: str
-) -> tuple[Array, Array]:
-    """Return each distinct cell's number or date, and mark those that are not of their kind."""
+def _values(text: Text, wanted: ColumnType, options: FileOptions, delimiter: str) -> Array:
+    """Return a value for each distinct cell, or NaN or NaT if it is not of the wanted kind."""
     if wanted.kind == "number":
-        numbers = _numbers(text, options, delimiter)
-        wrong = np.isnan(numbers)
-        if marks := numeric_marks(options.marks_of(text.name)):
-            numbers[np.isin(numbers, marks) & text.numbers.is_number] = np.nan
-        return numbers, wrong
+        return _numbers(text, options, delimiter)
     if wanted.kind == "date":
-        is_declared = key(text.name) in map(key, options.types)
-        days = dates.read_dates(
-            text, options.day_first, is_declared, wanted.last_year, utc=wanted.early
+        is_declared = options.type_of(text.name) == "date"
+        return dates.read_dates(
+            text, options.day_first, is_declared, wanted.last_year, wanted.early
         )
-        return days, np.isnat(days)
-    wrong = np.zeros(len(text), bool)
     if wanted.kind == "boolean":
-        wrong = np.array([key(cell) not in BOOLEANS for cell in text.distinct.to_pylist()], bool)
-    return np.empty(0), wrong
+        return np.array([BOOLEANS.get(key(cell), np.nan) for cell in text.distinct.to_pylist()])
+    return np.zeros(len(text))
 
 
-def _by_row(text: Text, values: Array, wrong: Array, kind: Kind) -> pa.Array:
-    """Return each row's value. Yes and no stay text, so that a class comes back as it was spelt."""
-    if kind in ("number", "date"):
-        return pa.array(text.by_row(values, "NaT" if kind == "date" else np.nan))
-    return text.only(~wrong).written()
+def _wrong_cells(text: Text, values: Array, wanted: ColumnType) -> Array:
+    """Mark or refuse the cells that are not of their kind, and the bounds inside the range.
 
-
-def _inner_bounds(text: Text, values: Array, wanted: ColumnType) -> Array:
-    """Mark or refuse the cells, such as <90, for which no one number can stand."""
-    inner = inner_bounds(text, values, wanted.tails)
-    if inner.any() and wanted.unreadable == "refuse":
+    A number may stand in for a limit of detection, such as <0.7, since every value beyond it is
+    alike. No number can for a bound such as <90.
+    """
+    wrong = pd.isna(values)
+    if wrong.any() and wanted.is_strict:
+        raise text.refusal(
+            wrong,
+            f"{NOT_OF_KIND[wanted.kind]}. Mend it, add it to `missing`, or drop the column. If "
+            f"the column holds codes, fit with `types.{text.name}` set to category",
+        )
+    if wanted.tails is None or not text.numbers.is_limit.any():
+        return wrong
+    low, high = wanted.tails
+    bounds = np.where(text.matches(HALVED), 2 * values, values)
+    inner = text.numbers.is_limit & np.where(text.matches("[<≤].*"), bounds > low, bounds < high)
+    if inner.any() and wanted.is_strict:
         raise text.refusal(
             inner,
             "a bound inside the range of the training rows, so no number can stand for it. "
             "Give the measured value, or add the bound to `missing`",
         )
-    return inner
+    return wrong | inner
 
 
 def _numbers(text: Text, options: FileOptions, delimiter: str) -> Array:
@@ -592,7 +515,7 @@ def _numbers(text: Text, options: FileOptions, delimiter: str) -> Array:
     values = readings.values(mark)
     if readings.is_number.all():
         return values
-    if (is_hours := text.matches(dates.HOURS)).any() and not readings.is_number.any():
+    if (is_hours := text.matches(HOURS)).any() and not readings.is_number.any():
         values[is_hours] = dates.read_hours(text.only(is_hours))
     # Beside other numbers, a lone N is more likely a note than a no.
     words = BOOLEANS if are_booleans(text.distinct.to_pylist()) else BOOLEAN_WORDS
@@ -601,16 +524,12 @@ def _numbers(text: Text, options: FileOptions, delimiter: str) -> Array:
     return values
 
 
-def _limits(texts: Sequence[Text], wrong_cells: Sequence[Array]) -> list[str]:
+def _limits(text: Text, wrong: Array) -> list[str]:
     """Say that cells such as <0.7 were given a number."""
-    pairs = zip(texts, wrong_cells, strict=True)
-    marked = [(text, text.numbers.is_limit & ~wrong) for text, wrong in pairs]
-    limited = [(text, is_limit) for text, is_limit in marked if is_limit.any()]
-    if not limited:
+    is_limit = text.numbers.is_limit & ~wrong
+    if not is_limit.any():
         return []
-    rows = sum(text.counts[is_limit].sum() for text, is_limit in limited)
-    first, is_limit = limited[0]
     return [
-        f"'{first.name}' gives only a limit in {rows:,} rows, such as "
-        f"{first.example(is_limit)}. <x is read as half of x, and >x as x."
+        f"'{text.name}' gives only a limit in {text.counts[is_limit].sum():,} rows, such as "
+        f"{text.example(is_limit)}. <x is read as half of x, and >x as x."
     ]

@@ -1,10 +1,10 @@
 """From a file of any format that is read to its named columns of cells.
 
-chardet finds a text file's encoding, and CleverCSV its delimiter. A few accents, or a few short
-Japanese words, can mislead chardet, so a guessed code page gets a warning with one word as read.
+chardet finds a text file's encoding. A few accents, or a few short Japanese words, can mislead it,
+so a guessed code page gets a warning with one word as read. The delimiter is the mark that parts
+the header into the columns that the user has named.
 """
 
-import base64
 import bz2
 import csv
 import gzip
@@ -19,7 +19,6 @@ from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import IO, Any
-from urllib.parse import unquote
 from xml.etree.ElementTree import Element, ParseError, iterparse
 
 import numpy as np
@@ -30,7 +29,7 @@ from pyarrow import csv as arrow_csv
 from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook
 
 from causalrep.core.errors import DataError
-from causalrep.core.names import find_name, match_names, tidy
+from causalrep.core.names import find_name, key, match_names
 from causalrep.data.tables.cells import Cells, cell_text, is_text, text_array
 from causalrep.data.tables.layout import HEAD, Grid, check_grid_size, column_names, find_table
 from causalrep.data.tables.options import LIMITS, FileOptions, check_limit, check_size
@@ -42,14 +41,12 @@ PARQUET = (".parquet", ".pq")
 STATISTICAL = (".dta", ".sav", ".zsav")
 SUFFIXES = (*DELIMITED, *WORKBOOKS, *PARQUET, *STATISTICAL)
 
-DELIMITERS = ",;\t|"
-SNIFFED_CHARACTERS = 20_000
-LONGEST_SAMPLE = 100_000  # CleverCSV takes no cell over 131,072 characters.
+DELIMITERS = ",;\t| "
+LONGEST_HEAD = 100_000  # Characters, in which the header is looked for.
 END_OF_FILE = "\x1a"  # Old Windows programs write it.
 COMPARED_ROWS = 1000
 COMPARED_LINES = 6  # Prose does not have a row's number of delimiters in so many lines running.
 ODS = "{urn:oasis:names:tc:opendocument:xmlns:table:1.0}"
-NO_PARTITION_VALUE = "__HIVE_DEFAULT_PARTITION__"
 
 
 def read_files(path: Path, options: FileOptions, expected: Collection[str]) -> list[Cells]:
@@ -60,7 +57,6 @@ def read_files(path: Path, options: FileOptions, expected: Collection[str]) -> l
     files: list[Cells] = []
     for file in table_files(path):
         cells = _read_file(file, options, expected)
-        _add_partition_columns(cells, file.relative_to(path).parts[:-1])
         check_size(file, *cells.table.shape)
         files.append(_with_columns_of(files[0], cells) if files else cells)
         rows = sum(len(each.rows) for each in files)
@@ -72,12 +68,12 @@ def read_files(path: Path, options: FileOptions, expected: Collection[str]) -> l
 
 def table_files(path: Path) -> list[Path]:
     """Return the file itself, or the tables in a folder. A folder of images has none."""
-    if not path.is_dir():
+    if not path.is_dir() or _is_partitioned(path):
         return [path]
     hidden = (".", "~$", "__MACOSX")
     visible = [file for file in sorted(path.iterdir()) if not file.name.startswith(hidden)]
     if any(file.is_dir() and not (file / "card.json").exists() for file in visible):
-        return _partition_files(path)
+        return []
     return [
         file
         for file in visible
@@ -91,10 +87,10 @@ def unpacked_name(path: Path) -> Path:
 
 
 def _read_file(path: Path, options: FileOptions, expected: Collection[str]) -> Cells:
-    if not path.is_file():
+    if not (path.is_file() or _is_partitioned(path)):
         raise DataError(f"There is no file {path}.")
     check_limit(path, "bytes when unpacked", path.stat().st_size)
-    suffix = path.suffix.lower()
+    suffix = PARQUET[0] if path.is_dir() else path.suffix.lower()
     if suffix in WORKBOOKS:
         return find_table(_workbook(path, options.sheet), expected)
     if suffix not in PARQUET + STATISTICAL:
@@ -153,7 +149,7 @@ def _split(content: bytes, delimiter: str, width: int) -> list[pa.ChunkedArray]:
     a quoted cell, and no open quote.
     """
     has_loose_quotes = b'"' in content and (content.count(b'"') % 2 or b' "' in content)
-    if delimiter in DELIMITERS and not has_loose_quotes:
+    if delimiter != " " and delimiter.isascii() and not has_loose_quotes:
         names = [str(position) for position in range(width)]
         with suppress(pa.ArrowInvalid):
             return arrow_csv.read_csv(
@@ -250,22 +246,18 @@ def _lines(content: bytes) -> IO[str]:
 
 
 def _delimiter(content: bytes, expected: Collection[str]) -> str:
-    """Return the mark that parts the cells of the first lines. For one column, any will do."""
-    first_line = _lines(content).readline().strip()
-    for mark in DELIMITERS:
-        if len(set(expected).intersection(first_line.split(mark))) > 1:
-            return mark
-    from clevercsv import Detector  # It takes half a second to import.
+    """Return the mark with which one of the first rows has the most of the `expected` names.
 
-    # A lone column may well hold spaces, as a list of paths does.
-    marks = DELIMITERS + " " * (len(expected) > 1)
-    sample = ""
-    for number, line in enumerate(itertools.islice(_lines(content), HEAD), 1):
-        sample += line
-        if number >= 3 and len(sample) > SNIFFED_CHARACTERS:
-            break
-    dialect = Detector().detect(sample[:LONGEST_SAMPLE], delimiters=list(marks))
-    return str((dialect and dialect.delimiter) or ",")
+    A lone column may well hold spaces, as a list of paths does, so those lose a tie.
+    """
+    wanted = set(map(key, expected))
+    head = _lines(content).read(LONGEST_HEAD).splitlines()[:HEAD]
+
+    def merit(mark: str) -> tuple[int, bool, int]:
+        rows = csv.reader(head, delimiter=mark, skipinitialspace=True)
+        return max((len(wanted & set(map(key, row))), mark != " ", len(row)) for row in rows)
+
+    return max(DELIMITERS, key=merit)
 
 
 def _widths(content: bytes, delimiter: str) -> list[int]:
@@ -394,63 +386,48 @@ def _ods_rows(path: Path, sheet: str) -> Iterator[Element]:
 # Formats that store each column's name and type
 
 
+def _is_partitioned(folder: Path) -> bool:
+    """Whether a folder is one Parquet table, in parts such as site=A/."""
+    return any(file.suffix in PARQUET for file in folder.glob("*=*/**/*"))
+
+
 def _parquet(path: Path) -> pa.Table:
-    from pyarrow import parquet
+    from pyarrow import dataset
 
     try:
-        about = parquet.read_metadata(path)
-        check_size(path, about.num_rows, about.num_columns)
-        groups = map(about.row_group, range(about.num_row_groups))
+        parts = dataset.dataset(path, partitioning="hive")
+        if path.is_dir():  # Its keys are text, or site=01 would be the number 1.
+            keys = pa.schema((name, pa.string()) for name in parts.partitioning.schema.names)
+            parts = dataset.dataset(path, partitioning=dataset.partitioning(keys, flavor="hive"))
+        check_size(path, parts.count_rows(), len(parts.schema))
+        groups = [group for part in parts.get_fragments() for group in part.row_groups]
         check_limit(path, "bytes when unpacked", sum(group.total_byte_size for group in groups))
-        table = parquet.ParquetFile(path).read()
-        # Only the writer's own schema has the unit and the zone of a category of times.
-        written = base64.b64decode((about.metadata or {}).get(b"ARROW:schema", b""))
-        schema = pa.ipc.read_schema(pa.py_buffer(written)) if written else table.schema
+        table = parts.to_table()
     except pa.ArrowException as error:
         problem = str(error).splitlines()[0]
         raise DataError(f"{path} is not a readable Parquet file: {problem}") from None
     notes = (table.schema.pandas_metadata or {}).get("columns", [])
     categories = {str(note["field_name"]) for note in notes if note["pandas_type"] == "categorical"}
-    pairs = zip(schema, table.columns, strict=True)
-    columns = [_as_meant(field, column, field.name in categories) for field, column in pairs]
-    table = pa.table(columns, table.column_names)
-    return table.drop_columns([name for name in table.column_names if "__index_level_" in name])
+    names = [name for name in table.column_names if "__index_level_" not in name]
+    return pa.table({name: _as_meant(table, name, name in categories) for name in names})
 
 
-def _as_meant(field: pa.Field, column: pa.ChunkedArray, is_category: bool) -> pa.ChunkedArray:
+def _as_meant(table: pa.Table, name: str, is_category: bool) -> pa.Array | pa.ChunkedArray:
     """Apply what pandas notes beside a column: that it holds periods, or is a category."""
+    column = table[name]
     if isinstance(column.type, pa.BaseExtensionType):
-        return pa.chunked_array([text_array(column.to_pandas())])
-    if (field.metadata or {}).get(b"ARROW:extension:name") == b"pandas.period":
+        return text_array(column.to_pandas())
+    notes = table.field(name).metadata or {}
+    if notes.get(b"ARROW:extension:name") == b"pandas.period":
         # Arrow knows this type only in a process in which pandas has used it.
-        frequency = json.loads(field.metadata[b"ARROW:extension:metadata"])["freq"]
+        frequency = json.loads(notes[b"ARROW:extension:metadata"])["freq"]
         ordinals = column.fill_null(pd.NaT.value).to_numpy()
-        periods = pd.PeriodIndex.from_ordinals(ordinals, freq=frequency)
-        return pa.chunked_array([text_array(pd.Series(periods))])
-    if pa.types.is_dictionary(field.type) and pa.types.is_temporal(field.type.value_type):
-        return column.cast(field.type.value_type, safe=False)
-    return column.dictionary_encode() if is_category else column
-
-
-def _partition_files(folder: Path) -> list[Path]:
-    """Return the Parquet files in the folder's partitions, such as site=A/, at any depth."""
-    found = []
-    for partition in sorted(folder.glob("[!._]*=*/")):
-        files = sorted(partition.glob("[!._]*"))
-        found += [file for file in files if file.suffix.lower() in PARQUET]
-        found += _partition_files(partition)
-    return found
-
-
-def _add_partition_columns(cells: Cells, folders: Sequence[str]) -> None:
-    """Give a file's rows the values in its folders' names, unless it has those columns itself."""
-    pairs = (map(unquote, folder.split("=", 1)) for folder in folders)
-    values = {tidy(name): value.replace(NO_PARTITION_VALUE, "") for name, value in pairs}
-    cells.partition = "/".join(values.values())
-    for name, value in values.items():
-        if name not in cells.table.column_names:
-            column = pa.repeat(pa.scalar(value, pa.large_string()), len(cells.rows))
-            cells.table = cells.table.append_column(name, column)
+        return text_array(pd.Series(pd.PeriodIndex.from_ordinals(ordinals, freq=frequency)))
+    return (
+        column.dictionary_encode()
+        if is_category and not pa.types.is_temporal(column.type)
+        else column
+    )
 
 
 def _statistical(path: Path, encoding: str | None) -> pa.Table:

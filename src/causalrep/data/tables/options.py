@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
-from typing import Any, Literal
+from typing import Any, Literal, Self
 
 from pydantic import ConfigDict, Field, field_validator
 
@@ -11,6 +11,7 @@ from causalrep.core.config import Count, Settings
 from causalrep.core.errors import DataError
 from causalrep.core.names import key
 
+ColumnKind = Literal["number", "date", "category", "text"]
 DecimalMark = Literal["point", "comma"]
 
 USUAL_ENCODER = "sentence-transformers/all-MiniLM-L6-v2@1110a243fdf4706b3f48f1d95db1a4f5529b4d41"
@@ -68,7 +69,7 @@ class FileOptions(Settings):
     model_config = ConfigDict(coerce_numbers_to_str=True)
 
     missing: list[str] | dict[str, list[str]] = Field(default=[])
-    types: dict[str, Literal["category", "number", "date", "text"]] = Field(default={})
+    types: dict[str, ColumnKind] = Field(default={})
     decimal: DecimalMark | None = None
     day_first: bool | None = None
     encoding: str | None = None
@@ -92,6 +93,21 @@ class FileOptions(Settings):
         return [
             mark for name, marks in self.missing.items() if key(name) in wanted for mark in marks
         ]
+
+    def with_marks(self, column: str, marks: list[str]) -> Self:
+        """Return the options with further marks of a missing value in one column."""
+        if not marks:
+            return self
+        given = self.missing if isinstance(self.missing, dict) else {"*": self.missing}
+        extended = given | {column: [*given.get(column, []), *marks]}
+        return self.model_copy(update={"missing": extended})
+
+    def type_of(self, column: str) -> ColumnKind | None:
+        """Return the type that the user set for a column, if any."""
+        return next((kind for name, kind in self.types.items() if key(name) == key(column)), None)
+
+
+NO_CONVENTIONS = FileOptions()
 
 
 class TextOptions(Settings):

@@ -25,11 +25,12 @@ from causalrep.data.tables.columns import (
     infer_kind,
     tails_of,
     type_columns,
-    with_marks,
 )
 from causalrep.data.tables.dates import last_year_after, stored_dates
 from causalrep.data.tables.labels import boolean_key, distinct_labels
 from causalrep.data.tables.options import (
+    NO_CONVENTIONS,
+    ColumnKind,
     DecimalMark,
     FileOptions,
     check_limit,
@@ -40,8 +41,6 @@ from causalrep.data.tables.options import (
 from causalrep.data.tables.profiles import Profile, Strays, find_strays
 from causalrep.data.tables.text import TextReader, texts_of
 
-FieldKind = Literal["number", "date", "category", "text"]
-
 LARGEST = 1e37  # Within float32.
 MOST_ROUNDING = 1e-4  # Of a column's spread. If float32 would lose more, the column is centred.
 DAYS_FOR_SEASONS = 400  # The month is a part of dates that span more.
@@ -51,7 +50,6 @@ INDICATOR_CELLS = 25_000_000
 TIMES = ("datetime64", "datetime", "date", "time", "timedelta64", "timedelta", "period")
 MISSING_MARGIN = 0.2  # A share of rows, beyond that of training and beyond chance.
 MOST_NAMED = 5
-NO_CONVENTIONS = FileOptions()
 FIRST_DAY = pd.Timestamp("2000-01-01")
 DATE_PARTS: dict[str, Callable[[pd.DatetimeIndex], Any]] = {
     "day": lambda dates: (dates - FIRST_DAY) / pd.Timedelta(days=1),
@@ -100,7 +98,7 @@ class Field(BaseModel):
     """
 
     name: str
-    kind: FieldKind
+    kind: ColumnKind
     parts: list[str]
     fill: list[float] = []
     span: tuple[float, float] | None = None
@@ -214,7 +212,7 @@ class Field(BaseModel):
         """Return a training file's conventions, with those that this column's text showed."""
         shown = {"decimal": self.decimal, "day_first": self.day_first}
         known = {name: value for name, value in shown.items() if value is not None}
-        return with_marks(conventions, self.name, self.marks).model_copy(update=known)
+        return conventions.with_marks(self.name, self.marks).model_copy(update=known)
 
     @cached_property
     def _seen(self) -> frozenset[str]:
@@ -273,7 +271,7 @@ class Field(BaseModel):
         """Return the column as float64 or datetime64, with NaN or NaT where it is missing."""
         values = _unwrapped(values)
         if not self._is_stored_as_kind(values):
-            read = np.asarray(self._typed(values, conventions).columns[self.name])
+            read = self._typed(values, conventions).frame[self.name].to_numpy()
         elif self.kind == "date":
             read = stored_dates(values, utc=self.early)
         elif values.dtype.kind == "m":
@@ -298,7 +296,7 @@ class Field(BaseModel):
         cells = Cells(None, pa.table({self.name: text.cells()}), text.rows)
         conventions = self.with_own(conventions)
         options = conventions.model_copy(update={"decimal": None, "day_first": None})
-        return type_columns([cells], options, {self.name: self.column_type}, conventions)
+        return type_columns([cells], {self.name: self.column_type}, options, conventions)
 
     def _quantities(self, read: Array) -> Array:
         """Return a number's or a date's parts, as columns."""
@@ -340,7 +338,7 @@ def _without_marks(values: pd.Series, marks: Sequence[str]) -> pd.Series:
     return values.mask(np.array([key(name) in keys for name in names])[codes])
 
 
-def _kind(values: pd.Series) -> tuple[FieldKind, list[str]]:
+def _kind(values: pd.Series) -> tuple[ColumnKind, list[str]]:
     """Tell a data frame's column's kind from its type, or else from its cells, as in a file.
 
     Also return the column's own marks of a missing value.
