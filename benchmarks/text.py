@@ -100,22 +100,27 @@ def draw(pool: pd.DataFrame, rows: int, rate: float) -> pd.DataFrame:
     return drawn
 
 
+def topic_task(title: str, seed: int) -> tuple[pd.DataFrame, pd.DataFrame, pd.DataFrame]:
+    """Return the training rows, the test rows, and the oracle's rows, each with their `topic`."""
+    name, first, second, rows, test_rows = TOPICS[title]
+    frame = read(name)
+    frame = frame[frame.site.isin(first + second)]
+    pool = frame.assign(topic=frame.site.isin(second).astype(int)).sample(frac=1, random_state=seed)
+    test = draw(pool, test_rows, REVERSED)
+    pool = pool.drop(test.index)
+    untied = draw(pool, rows * len(RATES), 0.5)
+    domains = []
+    for rate in RATES:
+        domains.append(draw(pool, rows, rate).assign(site=f"tied at {rate:.0%}"))
+        pool = pool.drop(domains[-1].index)
+    return pd.concat(domains), test, untied
+
+
 def topic(seeds: list[int]) -> Iterator[str]:
     yield "| Topics | Seed | Regression | causalrep | Told the topic | Oracle | Words named |"
-    for title, (name, first, second, rows, test_rows) in TOPICS.items():
-        frame = read(name)
-        frame = frame[frame.site.isin(first + second)]
-        frame["topic"] = frame.site.isin(second).astype(int)
+    for title in TOPICS:
         for seed in seeds:
-            pool = frame.sample(frac=1, random_state=seed)
-            test = draw(pool, test_rows, REVERSED)
-            pool = pool.drop(test.index)
-            untied = draw(pool, rows * len(RATES), 0.5)
-            domains = []
-            for rate in RATES:
-                domains.append(draw(pool, rows, rate).assign(site=f"tied at {rate:.0%}"))
-                pool = pool.drop(domains[-1].index)
-            train = pd.concat(domains)
+            train, test, untied = topic_task(title, seed)
             weights = len(train) / 4 / train.groupby(["topic", "y"]).y.transform("size")
             risk, words = ours(train.drop(columns="topic"), test[["text", "y"]], seed)
             scores = (

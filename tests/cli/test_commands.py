@@ -77,6 +77,16 @@ def test_a_test_domain_is_scored_and_changes_nothing_that_is_fitted(command, cli
     }
 
 
+def test_numbered_sites_are_listed_in_the_order_of_their_numbers(command, clinics):
+    frame = clinics(rows=30)
+    frame.assign(site=frame.site.map({"A": 10, "B": 2, "C": 1, "D": 21})).to_csv("t.csv")
+    assert command(*FIT, "--method", "constant")[0] == 0
+    assert command("evaluate", "model", "t.csv", "--out", "scores")[0] == 0
+    for folder in ("model", "scores"):
+        errors = json.loads(Path(folder, "metrics.json").read_text())["constant"]["mse"]
+        assert list(filter(str.isdigit, errors)) == ["1", "2", "10", "21"]
+
+
 def test_names_and_labels_stay_text_in_the_report_and_the_predictions(command, clinics):
     frame = clinics(rows=40, classes=3).replace(
         {"y": {"p": "=1+1", "q": "-2"}, "site": {"A": "<i>A"}}

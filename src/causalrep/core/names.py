@@ -51,6 +51,18 @@ def key(name: object) -> str:
     return text.removesuffix(".0") if WHOLE_WITH_POINT.fullmatch(text) else text
 
 
+def natural(name: str) -> tuple[list[str | float], str]:
+    """Return a key that sorts the numbers within names by their value.
+
+    Examples
+    --------
+    >>> sorted(["site 10", "site 2", "site 1.5"], key=natural)
+    ['site 1.5', 'site 2', 'site 10']
+    """
+    parts = re.split(r"(\d+(?:\.\d+)?)", name)
+    return [float(part) if index % 2 else part for index, part in enumerate(parts)], name
+
+
 def spellings(names: Iterable[object]) -> dict[str, str]:
     """Return the commonest spelling of each name by its key, in the order of the keys."""
     counts = Counter(map(tidy, names))

@@ -10,7 +10,7 @@ import pandas as pd
 from pydantic import BaseModel
 
 from causalrep.core.dataset import Array
-from causalrep.core.names import first_few
+from causalrep.core.names import first_few, natural
 from causalrep.data.screening import screen_table
 from causalrep.data.tables.labels import look_alikes
 from causalrep.data.task import Task
@@ -172,11 +172,11 @@ def _domain_decides_number(y: Array, domain: Array) -> bool:
 
 def _class_counts(y: Array, domain: Array, classes: Sequence[str]) -> pd.DataFrame:
     """Return the number of rows with a row for each domain, in order, and a column per class."""
-    codes, names = pd.factorize(domain, sort=True)
+    codes, names = pd.factorize(domain)
     counts = np.zeros((len(names), len(classes)), int)
     if classes:
         np.add.at(counts, (codes, y), 1)
-    return pd.DataFrame(counts, names, list(classes))
+    return pd.DataFrame(counts, names, list(classes)).loc[sorted(names, key=natural)]
 
 
 def _first_few(details: Mapping[str, str]) -> str:

@@ -12,6 +12,7 @@ import scipy  # Its parts load on first use, and a simulation needs none of them
 from causalrep.core.dataset import FEWEST_MEASURED_VALUES, Array, Dataset
 from causalrep.core.errors import DataError
 from causalrep.core.folds import Fold, homes
+from causalrep.core.names import natural
 from causalrep.data.benchmark import Benchmark, Sample
 from causalrep.data.task import Task
 
@@ -106,7 +107,7 @@ def _without(main: Split, task: Task, left_out: str, seed: int) -> Split:
 
 def _by_domain(task: Task, rows: Array) -> dict[str, Array]:
     members = pd.Series(rows).groupby(task.domain[rows]).indices
-    return {name: rows[members[name]] for name in sorted(members)}
+    return {name: rows[members[name]] for name in sorted(members, key=natural)}
 
 
 def _left_out_notes(domain: Array, test: Collection[str], fold: Fold) -> list[str]:

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from causalrep.core.dataset import Array, InputKind
+from causalrep.core.names import natural
 from causalrep.data.tables.options import FileOptions, TextOptions
 
 
@@ -57,7 +58,7 @@ class Task:
 
     @property
     def domains(self) -> list[str]:
-        return sorted(pd.unique(self.domain))
+        return sorted(pd.unique(self.domain), key=natural)
 
     def as_seen_from(self, trained: Collection[str]) -> "Task":
         """Return the task as a model of the `trained` domains reads it. Only images differ."""

@@ -11,7 +11,7 @@ import pandas as pd
 from scipy.special import log_softmax
 
 from causalrep.core.dataset import Array
-from causalrep.core.names import FEWEST_SHARING
+from causalrep.core.names import FEWEST_SHARING, natural
 from causalrep.core.predictors import row_errors
 from causalrep.core.stored import Stored
 
@@ -147,8 +147,8 @@ class Predicted:
 
     def parted(self, domain: Array) -> dict[str, Self]:
         """Return the rows of each domain, given the name of each row's."""
-        members = pd.Series(domain).groupby(domain).indices
-        return {str(name): self.take(rows) for name, rows in members.items()}
+        members = pd.Series(domain).groupby(domain.astype(str)).indices
+        return {str(name): self.take(members[name]) for name in sorted(members, key=natural)}
 
 
 def joined(parts: Sequence[Predicted]) -> Predicted:

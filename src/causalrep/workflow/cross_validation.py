@@ -18,6 +18,7 @@ import pandas as pd
 from causalrep.core.dataset import Array
 from causalrep.core.errors import DataError
 from causalrep.core.folds import stratified_parts, throwaway
+from causalrep.core.names import natural
 from causalrep.data.benchmark import Benchmark
 from causalrep.data.own import split_task
 from causalrep.data.splits import split_sides
@@ -293,7 +294,7 @@ def gather(design: Design, results: Sequence[FoldResult], folds: int) -> HeldOut
             predicted = result.attempts[name].predicted
             assert predicted is not None
             by_domain |= predicted.parted(result.domain)
-        models[name] = dict(sorted(by_domain.items()))
+        models[name] = {each: by_domain[each] for each in sorted(by_domain, key=natural)}
         if is_one_site:
             models[name] = {design.task.domains[0]: joined(list(by_domain.values()))}
     importances = [result.attempts[design.name].importances for result in results]

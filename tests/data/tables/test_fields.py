@@ -51,7 +51,7 @@ FORMS = {
 }
 FORMS |= {
     f"category of {name}": (FORMS[name][0].astype("category"), FORMS[name][1])
-    for name in ("date", "time", "duration")
+    for name in ("zone", "date", "time", "duration")
 }
 
 

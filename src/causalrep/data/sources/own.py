@@ -9,6 +9,7 @@ from pydantic import ConfigDict, Field
 
 from causalrep.core.config import Fraction, Settings
 from causalrep.core.errors import DataError
+from causalrep.core.names import natural
 from causalrep.data.benchmark import Benchmark
 from causalrep.data.embeddings import EmbeddingOptions, read_embeddings
 from causalrep.data.images.files import site_of
@@ -87,7 +88,7 @@ class Images:
     @staticmethod
     def domains(options: OwnOptions, folder: Path) -> list[str]:
         """List the domains that are tested in turn. None is if images were set aside."""
-        names = sorted(set(read_index(folder).domains))
+        names = sorted(set(read_index(folder).domains), key=natural)
         return names if all(site_of(name) == name for name in names) else [""]
 
     @staticmethod

@@ -5,6 +5,7 @@ so a guessed code page gets a warning with one word as read. The delimiter is th
 the header into the columns that the user has named.
 """
 
+import base64
 import bz2
 import csv
 import gzip
@@ -403,31 +404,32 @@ def _parquet(path: Path) -> pa.Table:
         groups = [group for part in parts.get_fragments() for group in part.row_groups]
         check_limit(path, "bytes when unpacked", sum(group.total_byte_size for group in groups))
         table = parts.to_table()
+        # Only the writer's own schema has the unit and the zone of a category of times.
+        written = (next(parts.get_fragments()).metadata.metadata or {}).get(b"ARROW:schema")
+        meant = pa.ipc.read_schema(pa.py_buffer(base64.b64decode(written))) if written else []
     except pa.ArrowException as error:
         problem = str(error).splitlines()[0]
         raise DataError(f"{path} is not a readable Parquet file: {problem}") from None
     notes = (table.schema.pandas_metadata or {}).get("columns", [])
     categories = {str(note["field_name"]) for note in notes if note["pandas_type"] == "categorical"}
+    fields = {field.name: field for field in (*table.schema, *meant)}
     names = [name for name in table.column_names if "__index_level_" not in name]
-    return pa.table({name: _as_meant(table, name, name in categories) for name in names})
+    columns = [_as_meant(fields[name], table[name], name in categories) for name in names]
+    return pa.table(columns, names)
 
 
-def _as_meant(table: pa.Table, name: str, is_category: bool) -> pa.Array | pa.ChunkedArray:
+def _as_meant(field: pa.Field, column: pa.ChunkedArray, is_category: bool) -> Any:
     """Apply what pandas notes beside a column: that it holds periods, or is a category."""
-    column = table[name]
     if isinstance(column.type, pa.BaseExtensionType):
         return text_array(column.to_pandas())
-    notes = table.field(name).metadata or {}
-    if notes.get(b"ARROW:extension:name") == b"pandas.period":
+    if (field.metadata or {}).get(b"ARROW:extension:name") == b"pandas.period":
         # Arrow knows this type only in a process in which pandas has used it.
-        frequency = json.loads(notes[b"ARROW:extension:metadata"])["freq"]
+        frequency = json.loads(field.metadata[b"ARROW:extension:metadata"])["freq"]
         ordinals = column.fill_null(pd.NaT.value).to_numpy()
         return text_array(pd.Series(pd.PeriodIndex.from_ordinals(ordinals, freq=frequency)))
-    return (
-        column.dictionary_encode()
-        if is_category and not pa.types.is_temporal(column.type)
-        else column
-    )
+    if pa.types.is_dictionary(field.type) and pa.types.is_temporal(field.type.value_type):
+        return column.cast(field.type.value_type, safe=False)
+    return column.dictionary_encode() if is_category else column
 
 
 def _statistical(path: Path, encoding: str | None) -> pa.Table:

@@ -12,7 +12,7 @@ import pandas as pd
 
 from causalrep.core.dataset import Array
 from causalrep.core.errors import DataError
-from causalrep.core.names import FEWEST_SHARING, key, tidy
+from causalrep.core.names import FEWEST_SHARING, key, natural, tidy
 from causalrep.data.tables.cells import factorize
 
 BOOLEAN_WORDS = {"true": 1.0, "false": 0.0, "yes": 1.0, "no": 0.0}
@@ -212,7 +212,7 @@ def periods(times: pd.Series) -> pd.Series:
     if len(names) < 2:
         raise DataError(f"'{times.name}' has one value at most, so no row is earlier than another.")
     period = period.set_categories(names)
-    if names != sorted(names):
+    if names != sorted(names) or names != sorted(names, key=natural):
         digits = len(str(len(names)))
         period = period.rename_categories([f"{n:0{digits}}: {s}" for n, s in enumerate(names, 1)])
     return pd.Series(period, times.index, object, times.name)
