@@ -12,11 +12,10 @@ import pytest
 
 import causalrep
 from causalrep.methods import METHODS
-from causalrep.pipeline import STUDY_STAGES, dependencies, kept
-from causalrep.pipeline.check import fingerprints
+from causalrep.pipeline import STUDY_STAGES, check, dependencies, kept
 from causalrep.pipeline.dependencies import fingerprint
-from causalrep.pipeline.plan import plan
-from causalrep.pipeline.study import Study, read_params
+from causalrep.pipeline.study import Params, Study, read_params
+from causalrep.pipeline.training import plan
 
 # These decide where and when work runs, or which plug-ins a name stands for.
 CHANGE_NO_RESULT = {
@@ -29,6 +28,10 @@ CHANGE_NO_RESULT = {
     "workflow/workers.py",
 }
 PACKAGE = Path(causalrep.__file__).parent
+
+
+def fingerprints(params):
+    return check.fingerprints(Params(**params))
 
 
 @pytest.fixture
@@ -106,7 +109,7 @@ def test_an_edit_to_any_module_makes_every_run_and_stage_that_executes_it_stale(
             run_stages(params, [stage])
         executed[f"{stage}/a"] |= files
 
-    study = Study("a", params["studies"]["a"], params["defaults"])
+    study = Study.named("a")
     tasks = [
         task for name in ("identify", "discover", "fit", "baseline") for task in plan(study, name)
     ]

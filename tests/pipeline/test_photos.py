@@ -16,7 +16,7 @@ from causalrep.data.images.files import find_images
 from causalrep.data.images.store import FeatureSettings
 from causalrep.data.task import Task
 from causalrep.nn.backbone import Backbone
-from causalrep.pipeline.study import Study
+from causalrep.pipeline.study import expand_grids
 from causalrep.train.loop import Descent
 from causalrep.workflow import workers
 from causalrep.workflow.assessment import fit_and_assess
@@ -81,10 +81,8 @@ def test_fine_tuning_moves_the_backbone_and_learns_the_classes(study, run_stages
         "baselines": {"erm": {"candidates": [{}]}},
     }
     params = study("pacs_fine_tuned_grid", None, changes)
-    assert (
-        len(Study("a", params["studies"]["a"], {}).candidates("identify", "content_style_paper"))
-        == 48
-    )
+    grid = params["studies"]["a"]["identify"]["candidates"]["content_style_paper"]
+    assert len(expand_grids(grid, "")) == 48
     params["studies"]["a"]["identify"]["candidates"] = {}
     metrics = run_stages(params)
     assert (

@@ -96,9 +96,11 @@ def parse(kind: type[S], values: Any, where: str = "", base: S | None = None) ->
 
 
 def _describe(problem: Mapping[str, Any], where: str) -> str:
-    path = ".".join(str(part) for part in (where, *problem["loc"]) if part != "")
+    path = ".".join(str(part) for part in (where, *problem["loc"]) if part not in ("", "[key]"))
     message = problem["msg"].removeprefix("Value error, ").replace("Input should", "should")
     if problem["type"] == "model_type":
         message = "should be a mapping of keys to values"
+    if problem["type"] == "missing":
+        message = "is missing"
     got = "" if isinstance(problem["input"], Mapping) else f", got {problem['input']!r}"
-    return f"{path}: {message}{got}"
+    return f"{path}: {message}{got}" if path else f"{message}{got}"

@@ -112,6 +112,11 @@ PHOTO_DOWNLOADS = {
 }
 
 
+def download_stage(name: str) -> None:
+    """Fill the pipeline's folder data/raw/NAME."""
+    (fetch_photos if name in PHOTO_DOWNLOADS else fetch)(name, Path("data/raw", name))
+
+
 def fetch(name: str, folder: Path) -> None:
     """Fill `folder` with the checked, unpacked files, or leave it as it was."""
     download = DOWNLOADS[name]

@@ -15,13 +15,13 @@ CHANGES_NO_RESULT = True  # See `dependencies`.
 # Each stage's function. It is imported when it runs, so that a stage loads only what it needs.
 STAGES = {
     "check": "causalrep.pipeline.check:run",
-    "download": "causalrep.pipeline.download:run",
+    "download": "causalrep.data.downloads:download_stage",
     "features": "causalrep.pipeline.features:run",
     "data": "causalrep.pipeline.data:run",
     "identify": "causalrep.pipeline.training:identify",
     "discover": "causalrep.pipeline.training:discover",
-    "fit": "causalrep.pipeline.models:fit",
-    "baseline": "causalrep.pipeline.models:baseline",
+    "fit": "causalrep.pipeline.training:fit",
+    "baseline": "causalrep.pipeline.training:baseline",
     "adapt": "causalrep.pipeline.adapt:run",
     "evaluate": "causalrep.pipeline.evaluate:run",
     "report": "causalrep.pipeline.report:run",
@@ -64,7 +64,7 @@ class Stage:
         """Run with the script's arguments. Bad input ends in a message and status 2."""
         from causalrep.workflow import workers  # Here, as joblib is slow to load.
 
-        workers.collect_garbage_rarely()
+        workers.tune_memory()
         title = " ".join([self.name, *sys.argv[1:]])
         signal.signal(signal.SIGTERM, signal.default_int_handler)
         try:

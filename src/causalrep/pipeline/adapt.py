@@ -27,9 +27,8 @@ from causalrep.evaluate.metrics import (
 from causalrep.model.adapting import adapted, ready_to_adapt
 from causalrep.model.model import Model, bounds_of
 from causalrep.model.storage import read_model, write_model
-from causalrep.pipeline.scoring import Scored, chosen_runs
-from causalrep.pipeline.study import Draw, Run, Study, base_name, read_runs
-from causalrep.workflow.run import plugins_of
+from causalrep.pipeline.scoring import Scored, chosen_runs, import_classes
+from causalrep.pipeline.study import Draw, Run, Study
 from causalrep.workflow.workers import map_runs
 
 RECORD = "adaptation.json"
@@ -56,7 +55,7 @@ def run(name: str) -> None:
     study = Study.named(name)
     with atomic(study.folder("adapted")) as folder:
         folder.mkdir()
-        if study.adapt:
+        if study.entry.adapt:
             store = partial(_store, study, folder)
             map_runs(store, study.draws, f"{name} adaptation", study.workers(), is_brief=True)
 
@@ -76,17 +75,11 @@ def score_adapted(study: Study, draw: Draw) -> list[Scored]:
     results = []
     for (method, labels), domains in rows.items():
         tests = {each.domain: test for each in domains if (test := _predict_unread(each))}
-        details = {
-            "warnings": [],
-            "notes": {},
-            "settings": [],
-            "unadapted": method,
-            "accounts": {each.domain: " ".join(each.record["account"]) for each in domains},
-            "data_warnings": [],
-        }
+        accounts = {each.domain: " ".join(each.record["account"]) for each in domains}
         renamed = replace(domains[0].run, method=with_variant(method, adapted_variant(labels)))
-        scores = domain_scores(None, tests)
-        results.append(Scored(renamed, "", adapted_selection(labels), scores, {}, details))
+        scored = Scored(renamed, adapted_selection(labels), scores=domain_scores(None, tests))
+        scored.details = {"unadapted": method, "accounts": accounts}
+        results.append(scored)
     return results
 
 
@@ -109,14 +102,13 @@ def _predict_unread(each: Adapted) -> Predicted | None:
 
 def _adapt(study: Study, draw: Draw) -> Iterator[Adapted]:
     """Adapt the candidate of each method that the training domains chose."""
-    if not (settings := study.adapt):
+    if not (settings := study.entry.adapt):
         return
     fitted = study.folder("models")
-    runs = [run for run in read_runs(fitted) if run.draw == draw]
-    for method in settings.methods or study.entry["methods"]:
-        if ":" in method:  # Its stored classes are known only once it has been imported.
-            plugins_of(base_name(method))
-        chosen = chosen_runs(fitted, [run for run in runs if run.method == method])[""]
+    runs = study.finished_runs("models", draw)
+    for method in settings.methods or study.entry.methods:
+        import_classes(method)
+        chosen = chosen_runs(fitted, runs[method])[""]
         model = read_model(fitted / chosen.path)
         for domain in unseen_names(study.built(draw)):
             sample = load_test(study.built(draw), domain)

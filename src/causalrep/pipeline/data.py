@@ -17,26 +17,27 @@ from causalrep.workflow.workers import map_runs
 def run(name: str) -> None:
     study = Study.named(name)
     settings = study.runs
+    seeds = range(settings.first_seed, settings.first_seed + settings.seeds)
     draws = []
     for point in settings.points:
-        folds = _recipe(study, point).folds(Path(study.entry["input"]))
-        draws += [Draw(point, seed, fold) for seed in settings.seed_range for fold in folds]
+        folds = _recipe(study, point).folds(Path(study.entry.input))
+        draws += [Draw(point, seed, fold) for seed in seeds for fold in folds]
     with atomic(study.folder("built")) as folder:
         warnings = map_runs(partial(_build, study, folder), draws, f"{name} data", is_brief=True)
         write_json(folder / "draws.json", draws)
-        if overview := _recipe(study, draws[0].point).overview(Path(study.entry["input"])):
+        if overview := _recipe(study, draws[0].point).overview(Path(study.entry.input)):
             write_json(folder / "overview.json", overview.model_dump())
     for text in dict.fromkeys(text for texts in warnings for text in texts):
         print(f"WARNING {name}: {printable(text)}", file=sys.stderr)
 
 
 def _recipe(study: Study, point: str) -> Recipe:
-    return read_recipe(study.values("data", point), f"studies.{study.name}.data")
+    return read_recipe(study.section("data", point), f"studies.{study.name}.data")
 
 
 def _build(study: Study, folder: Path, draw: Draw) -> list[str]:
     recipe = _recipe(study, draw.point)
-    source = Path(study.entry["input"])
+    source = Path(study.entry.input)
     benchmark = recipe.build(draw.seed, source, draw.fold)
     write_benchmark(benchmark, recipe.validation, draw.seed, folder / draw.name)
     # A user's rows are encoded by what the training domains hold, such as their medians. A domain

@@ -18,14 +18,13 @@ from causalrep.core.shortcut import Shortcut
 from causalrep.core.stored import load_model
 from causalrep.data.images.listed import list_entry
 from causalrep.data.images.store import FeatureSettings, read_index, rows_name
-from causalrep.data.storage import read_reading
+from causalrep.data.storage import load_training, read_reading
 from causalrep.evaluate.metrics import join_folds, summarise
 from causalrep.evaluate.shortcut_check import SENTENCE
 from causalrep.methods import AUTO
 from causalrep.pipeline.adapt import score_adapted
-from causalrep.pipeline.scoring import Scored, score_draw
-from causalrep.pipeline.study import Draw, Run, Study, base_name, read_params
-from causalrep.workflow.run import plugins_of
+from causalrep.pipeline.scoring import Scored, import_classes, score_draw
+from causalrep.pipeline.study import Draw, Run, Study, read_params
 from causalrep.workflow.shortcut_view import ShortcutView, photos_of, view_shortcut
 from causalrep.workflow.workers import map_runs
 
@@ -44,22 +43,19 @@ def _score(study: Study, draw: Draw) -> list[Scored]:
 
 
 def _write_results(study: Study, results: Sequence[Scored]) -> None:
-    data_warnings = list(
-        dict.fromkeys(text for scored in results for text in scored.details.pop("data_warnings"))
-    )
     results = _by_seed(results)
     rows: Rows = defaultdict(list)
     for scored in results:
         rows[scored.row].append(scored)
-    suite = study.entry["suite"]
     metrics = {name: _metrics(seeds, results) for name, seeds in rows.items()}
     with atomic(study.folder("plots") / "curves") as folder:
         folder.mkdir()
         _write_curves(rows, folder)
     _write_csv(study.folder("plots") / "domains.csv", _domain_scores(metrics))
+    data_warnings = [read_reading(study.built(draw))["warnings"] for draw in study.draws]
     details = {
-        "sweep": study.runs.sweep,
-        "warnings": data_warnings,
+        "sweep": study.runs.changes,
+        "warnings": list(dict.fromkeys(text for texts in data_warnings for text in texts)),
         "rows": {name: _details(seeds) for name, seeds in rows.items()},
     }
     runs = {name: [scored.run for scored in seeds] for name, seeds in rows.items()}
@@ -67,8 +63,8 @@ def _write_results(study: Study, results: Sequence[Scored]) -> None:
         details["shortcuts"] = views
     if (overview := study.folder("built") / "overview.json").exists():
         details["overview"] = read_json(overview)
-    write_json(Path("data/details", suite, f"{study.name}.json"), details)
-    write_json(Path("metrics", suite, f"{study.name}.json"), metrics)
+    write_json(Path("data/details", study.entry.suite, f"{study.name}.json"), details)
+    write_json(study.metrics_file, metrics)
     write_json(Path("headlines", f"{study.name}.json"), _headline(metrics))
 
 
@@ -81,11 +77,8 @@ def _by_seed(results: Sequence[Scored]) -> list[Scored]:
         replace(
             folds[0],
             scores=join_folds([fold.scores for fold in folds]),
-            details=folds[0].details
-            | {
-                name: [item for fold in folds for item in fold.details[name]]
-                for name in ("warnings", "settings")
-            },
+            warnings=[text for fold in folds for text in fold.warnings],
+            settings=[override for fold in folds for override in fold.settings],
         )
         for folds in groups.values()
     ]
@@ -112,10 +105,10 @@ def _details(seeds: list[Scored]) -> dict[str, Any]:
         "seed": first.run.seed,
         "fold": first.run.fold,
         "warnings": Counter(
-            text for scored in seeds for text in dict.fromkeys(scored.details["warnings"])
+            text for scored in seeds for text in dict.fromkeys(scored.warnings)
         ).most_common(),
-        "settings": [scored.details["settings"] for scored in seeds],
-        "notes": [scored.details["notes"] for scored in seeds],
+        "settings": [scored.settings for scored in seeds],
+        "notes": [scored.notes for scored in seeds],
     }
 
 
@@ -171,8 +164,7 @@ def _shortcut_views(study: Study, runs: Mapping[str, Sequence[Run]]) -> dict[str
             stored = study.folder("models") / run.path / "shortcut"
             if run.point not in points and stored.exists():
                 points.add(run.point)
-                if ":" in run.method:  # Its stored classes are known only once it is imported.
-                    plugins_of(base_name(run.method))
+                import_classes(run.method)
                 view = _view_of_run(study, run, load_model(stored))
                 views[row] = {
                     "seed": run.seed,
@@ -183,7 +175,7 @@ def _shortcut_views(study: Study, runs: Mapping[str, Sequence[Run]]) -> dict[str
 
 
 def _view_of_run(study: Study, run: Run, shortcut: Shortcut) -> ShortcutView:
-    data = run.data(study)
+    data = load_training(study.built(run.draw))
     photos = partial(_photos_of_study, study, data.domains) if data.features else None
     reading = read_reading(study.built(run.draw))
     about = {key: reading[key] for key in ("target", "target_offset") if key in reading}
@@ -195,7 +187,7 @@ def _photos_of_study(study: Study, trained: Collection[str], x: Array) -> list[A
 
     The stage need not depend on those files: a change to them reaches it through the features.
     """
-    store = Path(study.entry["input"])
+    store = Path(study.entry.input)
     entry = read_params().get("features", {}).get(store.name)
     if entry is None:
         return None

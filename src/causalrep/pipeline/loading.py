@@ -1,6 +1,5 @@
 """A study that has been run, opened for a researcher: each seed's rows, latents and scores."""
 
-from collections import defaultdict
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -18,9 +17,9 @@ from causalrep.data.benchmark import Sample
 from causalrep.data.storage import load_training, load_training_latents, load_unseen
 from causalrep.nn.predictor import reads_x_alone
 from causalrep.nn.rows import apply
-from causalrep.pipeline.scoring import chosen_runs
+from causalrep.pipeline.scoring import chosen_runs, import_classes
 from causalrep.pipeline.steps import read_causes, read_identified
-from causalrep.pipeline.study import Draw, Run, Study, read_runs
+from causalrep.pipeline.study import Draw, Run, Study
 
 
 def load_study(name: str, point: str = "", test_domain: str = "") -> dict[int, "Seed"]:
@@ -46,7 +45,7 @@ def load_study(name: str, point: str = "", test_domain: str = "") -> dict[int, "
     >>> cause = seed.z["icrl"][:, seed.graph["icrl"].kept]  # doctest: +SKIP
     """
     study = Study.named(name)
-    if not (study.folder("built").exists() and _metrics_file(study).exists()):
+    if not (study.folder("built").exists() and study.metrics_file.exists()):
         raise ConfigError(f"'{name}' has not been run here. Run `dvc repro evaluate@{name}`.")
     draws = study.draws
     for argument, part, given in (("point", "point", point), ("test_domain", "fold", test_domain)):
@@ -56,10 +55,6 @@ def load_study(name: str, point: str = "", test_domain: str = "") -> dict[int, "
             raise ConfigError(f"'{name}' has no {argument} '{given}'. {hint}")
         draws = [draw for draw in draws if getattr(draw, part) == given]
     return {draw.seed: Seed(study, draw, position) for position, draw in enumerate(draws)}
-
-
-def _metrics_file(study: Study) -> Path:
-    return Path("metrics", study.entry["suite"], f"{study.name}.json")
 
 
 @dataclass(frozen=True)
@@ -152,7 +147,7 @@ class Seed:
                 if isinstance(splits, dict)
                 for split, figure in splits.items()
             }
-            for name, row in read_json(_metrics_file(self._study)).items()
+            for name, row in read_json(self._study.metrics_file).items()
             if not point or point in name.partition("@")[2].split(",")
         }
         return pd.DataFrame(lines).T
@@ -179,14 +174,11 @@ class Seed:
 
     @cached_property
     def _runs(self) -> dict[str, Run]:
-        folder = self._study.folder("models" if self._rows.has_target else "latents")
-        by_method = defaultdict(list)
-        for run in read_runs(folder):
-            if run.draw == self._draw:
-                by_method[run.method].append(run)
+        kind = "models" if self._rows.has_target else "latents"
+        folder = self._study.folder(kind)
         return {
             method: chosen_runs(folder, runs)[""] if self._rows.has_target else runs[0]
-            for method, runs in by_method.items()
+            for method, runs in self._study.finished_runs(kind, self._draw).items()
         }
 
     def _latents(self, run: Run) -> Array | None:
@@ -194,6 +186,7 @@ class Seed:
         folder = self._study.folder("latents") / run.after(1).path
         if not (folder / "model").exists():
             return None
+        import_classes(run.method)
         identified = read_identified(folder)
         _, held, *tests = self._rows.samples
         z = [identified.latents.z]

@@ -1,7 +1,6 @@
 """Score one draw of a study: choose among candidates, and only then read the test domains."""
 
-from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
@@ -13,6 +12,7 @@ from causalrep.core.dataset import NO_TARGET, Array
 from causalrep.core.errors import ConfigError, DivergedError
 from causalrep.core.files import read_json
 from causalrep.core.stored import load_model
+from causalrep.data.benchmark import Sample
 from causalrep.data.storage import Unseen, load_unseen
 from causalrep.evaluate import figure_data
 from causalrep.evaluate.held_out import Finish, Predicted, predict_domains
@@ -31,20 +31,26 @@ from causalrep.model.card import Card
 from causalrep.model.model import with_bounds
 from causalrep.model.storage import CARD
 from causalrep.nn.rows import apply
-from causalrep.pipeline.steps import read_causes, read_identified, read_outcome
-from causalrep.pipeline.study import Draw, Run, Study, base_name, read_runs
+from causalrep.pipeline.steps import read_causes, read_identified
+from causalrep.pipeline.study import Draw, Run, Study, base_name
 from causalrep.workflow.run import plugins_of
 
 
 @dataclass
 class Scored:
-    """One seed of one row of the metrics. `details` and `curves` are for the report and plots."""
+    """One seed of one row of the metrics. All but its `scores` is for the report and the plots.
+
+    `rule` names what chose the run among its candidates, and `selection` says so in words.
+    """
 
     run: Run
-    rule: str
     selection: str
-    scores: dict[str, dict[str, float]]
-    curves: dict[str, list[dict[str, float]]]
+    rule: str = ""
+    scores: dict[str, dict[str, float]] = field(default_factory=dict)
+    warnings: list[str] = field(default_factory=list)
+    notes: dict[str, Any] = field(default_factory=dict)
+    settings: list[dict[str, Any]] = field(default_factory=list)
+    curves: dict[str, list[dict[str, float]]] = field(default_factory=dict)
     details: dict[str, Any] = field(default_factory=dict)
 
     @property
@@ -56,30 +62,30 @@ class Scored:
 
 def score_draw(study: Study, draw: Draw) -> list[Scored]:
     """Score every method and baseline under each rule of selection."""
-    oracle = study.settings("evaluate", EvaluateSettings).oracle
+    oracle = EvaluateSettings(**study.section("evaluate")).oracle
     unseen = load_unseen(study.built(draw))
     if unseen.classes == NO_TARGET:
-        runs = read_runs(study.folder("latents"))
-        return [_score_identifier(study, run, unseen) for run in runs if run.draw == draw]
+        by_row = study.finished_runs("latents", draw)
+        return [_score_identifier(study, run, unseen) for (run,) in by_row.values()]
     results = []
     for kind in ("models", "baselines"):
-        by_method = defaultdict(list)
-        for run in read_runs(study.folder(kind)):
-            if run.draw == draw:
-                by_method[run.method].append(run)
-        for method, runs in by_method.items():
-            if ":" in method:  # Its stored classes are known only once it has been imported.
-                plugins_of(base_name(method))
+        for row, runs in study.finished_runs(kind, draw).items():
+            import_classes(row)
             try:
-                rows = list(_score_method(study.folder(kind), runs, unseen, oracle))
+                rows = list(_score_row(study.folder(kind), runs, unseen, oracle))
             except DivergedError as error:
-                raise DivergedError(f"{method}: {error}") from None
-            for scored in rows:
-                if kind == "models":
+                raise DivergedError(f"{row}: {error}") from None
+            if kind == "models":
+                for scored in rows:
                     _add_phases(scored, study, unseen)
-                scored.details["data_warnings"] = unseen.warnings
             results += rows
     return results
+
+
+def import_classes(row: str) -> None:
+    """Import a row that is named as `module:name`. Until then its stored classes are unknown."""
+    if ":" in row:
+        plugins_of(base_name(row))
 
 
 def chosen_runs(folder: Path, runs: Sequence[Run]) -> dict[str, Run]:
@@ -101,82 +107,79 @@ def _score_identifier(study: Study, run: Run, unseen: Unseen) -> Scored:
     if identified.model is None:
         raise ConfigError(f"'{run.method}' returns no model, so held-out rows cannot be scored.")
     latents = identified.latents
-    details = {
-        "warnings": latents.warnings,
-        "notes": latents.notes,
-        "settings": [],
-        "data_warnings": unseen.warnings,
-    }
-    scored = Scored(run, "", RULES[""], {}, {"identify": identified.history.curve}, details)
+    scored = Scored(run, RULES[""], warnings=latents.warnings, notes=latents.notes)
+    scored.curves["identify"] = identified.history.curve
     z = apply(identified.model.encode, unseen.holdout.x, unseen.holdout.y, unseen.domain)
     all_latents = list(range(z.shape[1]))
     _add_recovery(scored, z, latents.content, None if latents.categorical else all_latents, unseen)
     return scored
 
 
-def _score_method(folder: Path, runs: list[Run], unseen: Unseen, oracle: bool) -> Iterator[Scored]:
-    whole = [run for run in runs if not run.left_out]
+@dataclass(frozen=True)
+class _Predictor:
+    """A run's stored model, its fit.json, and what gives its intervals."""
 
-    def predict_tests(run: Run) -> dict[str, Predicted]:
+    run: Run
+    model: Any
+    record: dict[str, Any]
+    finish: Finish | None = None
+
+    @classmethod
+    def read(cls, folder: Path, run: Run) -> "_Predictor":
         place = folder / run.path
-        is_oracle = read_json(place / "fit.json")["oracle"]
-        return predict_domains(load_model(place / "model"), unseen.test, is_oracle, _finish(place))
+        finish = partial(with_bounds, Card(**read_json(place / CARD)))
+        return cls(run, load_model(place / "model"), read_json(place / "fit.json"), finish)
 
-    chosen = {rule: (run, predict_tests(run)) for rule, run in chosen_runs(folder, runs).items()}
+    def predict(self, samples: Mapping[str, Sample]) -> dict[str, Predicted]:
+        return predict_domains(self.model, samples, self.record["oracle"], self.finish)
+
+
+def _score_row(folder: Path, runs: list[Run], unseen: Unseen, oracle: bool) -> Iterator[Scored]:
+    winners = chosen_runs(folder, runs)
+    whole = [run for run in runs if not run.left_out]
+    # Only an oracle sees how the candidates that lost do in the test domains.
+    tested = whole if oracle else [run for run in whole if run in winners.values()]
+    predictors = [_Predictor.read(folder, run) for run in tested]
+    tests = [predictor.predict(unseen.test) for predictor in predictors]
+    chosen = {rule: (tested.index(run), tests[tested.index(run)]) for rule, run in winners.items()}
     if oracle and len(whole) > 1:
-        index, tests = select_by_oracle([predict_tests(run) for run in whole])
-        chosen["oracle"] = (whole[index], tests)
-    for rule, (run, tests) in chosen.items():
-        model = load_model(folder / run.path / "model")
-        record = read_json(folder / run.path / "fit.json")
-        yield _score_run(run, rule, model, record, tests, unseen, _finish(folder / run.path))
-        # A method's encoder has the method's own row. A baseline's would have none.
-        if record["content"] is not None and hasattr(model, "without_search"):
-            yield _score_encoder(run, rule, model.without_search, record, unseen)
-
-
-def _finish(place: Path) -> Finish:
-    """Return what gives a run's intervals."""
-    return partial(with_bounds, Card(**read_json(place / CARD)))
-
-
-def _score_encoder(
-    run: Run, rule: str, encoder: Any, record: dict[str, Any], unseen: Unseen
-) -> Scored:
-    """Score a baseline that searches for its latents without that search, as `name@encoder`."""
-    renamed = replace(run, method=with_variant(run.method, "encoder"))
-    tests = predict_domains(encoder, unseen.test)
-    return _score_run(renamed, rule, encoder, record | {"notes": {}, "curve": []}, tests, unseen)
+        chosen["oracle"] = select_by_oracle(tests)
+    for rule, (index, predicted) in chosen.items():
+        predictor = predictors[index]
+        yield _score_run(predictor, rule, predicted, unseen)
+        # A baseline that searches for its latents is scored without that search too. A method's
+        # encoder has a row of its own already.
+        if predictor.record["content"] is not None and hasattr(predictor.model, "without_search"):
+            run = replace(predictor.run, method=with_variant(predictor.run.method, "encoder"))
+            record = predictor.record | {"notes": {}, "curve": []}
+            encoder = _Predictor(run, predictor.model.without_search, record)
+            yield _score_run(encoder, rule, encoder.predict(unseen.test), unseen)
 
 
 def _score_run(
-    run: Run,
-    rule: str,
-    model: Any,
-    record: dict[str, Any],
-    tests: dict[str, Predicted],
-    unseen: Unseen,
-    finish: Finish | None = None,
+    predictor: _Predictor, rule: str, tests: dict[str, Predicted], unseen: Unseen
 ) -> Scored:
     held = unseen.holdout
+    record = predictor.record
     is_oracle = record["oracle"]
-    (train,) = predict_domains(model, {"train": held}, is_oracle, finish).values()
-    scores = domain_scores(train, tests)
-    selection = "oracle (sees the truth)" if is_oracle else RULES[rule]
-    details = {
-        "warnings": record["warnings"],
-        "notes": record["notes"],
-        "settings": [*filter(None, run.settings)],
-    }
-    scored = Scored(run, rule, selection, scores, {"fit": record["curve"]}, details)
+    scored = Scored(
+        run=predictor.run,
+        selection="oracle (sees the truth)" if is_oracle else RULES[rule],
+        rule=rule,
+        scores=domain_scores(predictor.predict({"train": held})["train"], tests),
+        warnings=record["warnings"],
+        notes=record["notes"],
+        settings=[*filter(None, predictor.run.settings)],
+        curves={"fit": record["curve"]},
+    )
     if unseen.grid is not None and not is_oracle:
-        details["energy"] = figure_data.energy(model, unseen.grid)
+        scored.details["energy"] = figure_data.energy(predictor.model, unseen.grid)
     if is_oracle and unseen.content and held.z is not None:
         # The floor that any leak is read against.
         content, style = np.split(held.z, [unseen.content], axis=1)
-        scores["style_leak"] = {"test": r2(style, content)}
+        scored.scores["style_leak"] = {"test": r2(style, content)}
     if record["content"] is not None and unseen.content is not None:
-        z = apply(model.encode, held.x)
+        z = apply(predictor.model.encode, held.x)
         kept = list(range(record["content"] or z.shape[1]))
         _add_recovery(scored, z, record["content"], kept, unseen)
     return scored
@@ -188,15 +191,16 @@ def _add_phases(scored: Scored, study: Study, unseen: Unseen) -> None:
     identified = read_identified(study.folder("latents") / scored.run.after(1).path)
     latents = identified.latents
     causes = read_causes(study.folder("causes") / scored.run.after(2).path)
-    details["warnings"] = [*latents.warnings, *causes.warnings, *details["warnings"]]
+    scored.warnings = [*latents.warnings, *causes.warnings, *scored.warnings]
     if study.repeats_phases(scored.run.method):
         return
     scored.curves["identify"] = identified.history.curve
     details["causes"] = causes.model_dump()
-    details["notes"] = latents.notes | details["notes"]
+    scored.notes = latents.notes | scored.notes
     if base_name(scored.run.method) == AUTO:
         scored.scores["shortcut_found"] = {"train": float(causes.finding is not None)}
-        details["causes"]["choice"] = read_outcome(study.folder("models") / scored.run.path).choice
+        outcome = read_json(study.folder("models") / scored.run.path / "outcome.json")
+        details["causes"]["choice"] = outcome["choice"]
     elif causes.over == "columns" or not causes.choice:  # A shortcut is no candidate for a cause.
         scored.scores["no_cause"] = {"train": float(not causes.kept)}
     held = unseen.holdout

@@ -3,21 +3,22 @@
 import functools
 import io
 import itertools
+import re
+from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Annotated, Any, NamedTuple
 
-from pydantic import Field
+from pydantic import AfterValidator, BeforeValidator, Field
 from ruamel.yaml import YAML, YAMLError
 from ruamel.yaml.constructor import DuplicateKeyError
 
-from causalrep.core.config import Count, Natural, S, Settings, merge, nested, parse, suggest
-from causalrep.core.dataset import Dataset
+from causalrep.core.config import Count, Natural, Settings, merge, nested, parse, suggest
 from causalrep.core.errors import ConfigError
 from causalrep.core.files import file_name, read_json
 from causalrep.core.training import PredictorSettings
-from causalrep.data.storage import has_pixels, load_training
+from causalrep.data.storage import has_pixels
 from causalrep.methods import METHODS, PHASES, find_method
 from causalrep.pipeline import PARAMS
 from causalrep.workflow.workers import worker_count
@@ -52,41 +53,84 @@ def as_yaml(values: Any) -> str:
     return stream.getvalue()
 
 
+def _mapping(value: Any) -> Any:
+    if not isinstance(value, Mapping):
+        raise ValueError("should be a mapping of keys to values ({} for none)")
+    return value
+
+
+def _distinct(items: list[Any]) -> list[Any]:
+    for index, item in enumerate(items):
+        if item in items[:index]:
+            raise ValueError(f"{item!r} is listed twice")
+    return items
+
+
+def _plain(name: str) -> str:
+    """Names become folders, and parts of DVC's commands and keys."""
+    if not re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9_-]*", name):
+        raise ValueError("a name may hold only letters, digits, '_' and '-'")
+    return name
+
+
+def _plain_label(row: str) -> str:
+    if "@" in row:
+        _plain(row.partition("@")[2])
+    return row
+
+
+Distinct = AfterValidator(_distinct)
+Name = Annotated[str, AfterValidator(_plain)]
+Row = Annotated[str, AfterValidator(_plain_label)]  # A method or a baseline, and any `@label`.
+Section = Annotated[dict[str, Any], BeforeValidator(_mapping)]
+
+
 def base_name(row: str) -> str:
-    """A method's or a baseline's name, without its `@variant`."""
+    """Return a method's or a baseline's name, without its `@label`."""
     return row.partition("@")[0]
+
+
+class _Candidates(Settings):
+    candidates: Annotated[list[Section], Field(min_length=1), Distinct]
+
+
+class _Grid(Settings):
+    grid: dict[str, Annotated[list[Any], Field(min_length=1), Distinct]]
 
 
 def expand_grids(candidates: Any, where: str) -> list[dict[str, Any]]:
     """Replace each `grid`, a list of values for each dotted key, by all their combinations."""
-    if not isinstance(candidates, list) or not all(
-        isinstance(each, Mapping) for each in candidates
-    ):
-        raise ConfigError(f"{where}: should be a list of mappings, got {candidates!r}")
     expanded = []
-    for candidate in map(dict, candidates):
-        grid = candidate.pop("grid", {})
-        if not isinstance(grid, Mapping) or not all(
-            isinstance(values, list) and values for values in grid.values()
-        ):
-            raise ConfigError(
-                f"{where}: a grid should map each key to a list of values, got {grid!r}"
-            )
+    for candidate in parse(_Candidates, {"candidates": candidates}, where).candidates:
+        grid = parse(_Grid, {"grid": candidate.pop("grid", {})}, where).grid
         for values in itertools.product(*grid.values()):
-            expanded.append(functools.reduce(merge, map(nested, map(str, grid), values), candidate))
+            expanded.append(functools.reduce(merge, map(nested, grid, values), candidate))
     return expanded
 
 
-class RunSettings(Settings):
-    """`sweep` maps the name of each point to the sections that it overrides.
+class Point(Settings):
+    """The sections that a point of a sweep may change."""
 
-    Up to `stack` seeds of a small network train as one model.
-    """
+    data: Section = Field(default={})
+    predictor: Section = Field(default={})
+    identify: Section = Field(default={})
+    discover: Section = Field(default={})
+    fit: Section = Field(default={})
+
+
+class Sections(Point):
+    """The sections that `defaults` and a study share. Their plug-ins validate what they hold."""
+
+    evaluate: Section = Field(default={})
+
+
+class RunSettings(Settings):
+    """A study's `runs`. Up to `stack` seeds of a small network train as one model."""
 
     seeds: Count = 3
     first_seed: Natural = 0
     stack: Count = 10
-    sweep: dict[str, dict[str, dict[str, Any]]] = Field(default={})
+    sweep: dict[Name, Point] = Field(default={})
     leave_one_out: bool = False
 
     @property
@@ -94,15 +138,39 @@ class RunSettings(Settings):
         return list(self.sweep) or [""]
 
     @property
-    def seed_range(self) -> range:
-        return range(self.first_seed, self.first_seed + self.seeds)
+    def changes(self) -> dict[str, dict[str, Any]]:
+        """What each point of the sweep changes, as params.yaml gives it."""
+        return {name: point.model_dump(exclude_unset=True) for name, point in self.sweep.items()}
 
 
 class AdaptSettings(Settings):
     """Which of a study's `methods` are adapted, if not all, and with how many `labels` in turn."""
 
-    methods: list[str] = Field(default=[])
-    labels: list[Natural] = Field(default=[0], min_length=1)
+    methods: Annotated[list[str], Distinct] = Field(default=[])
+    labels: Annotated[list[Natural], Distinct] = Field(default=[0], min_length=1)
+
+
+class Entry(Sections):
+    """One study in params.yaml."""
+
+    suite: str
+    input: str = Field(min_length=1)
+    runs: RunSettings = RunSettings()
+    methods: Annotated[list[Row], Distinct] = Field(default=[])
+    baselines: dict[Row, Section] = Field(default={})
+    adapt: Annotated[AdaptSettings | None, BeforeValidator(_mapping)] = None
+
+
+class Params(Settings):
+    """The whole of params.yaml."""
+
+    suites: Annotated[list[Name], Distinct]
+    downloads: Annotated[list[str], Distinct]
+    adaptations: Annotated[list[str], Distinct] = Field(default=[])
+    features: dict[Name, Section]
+    defaults: Sections
+    studies: dict[Name, Entry]
+    optional: dict[Name, Entry] = Field(default={})
 
 
 class Draw(NamedTuple):
@@ -113,18 +181,13 @@ class Draw(NamedTuple):
     fold: str = ""
 
     def __str__(self) -> str:
-        return ", ".join(
-            filter(None, [self.point, f"seed {self.seed}", self.fold and f"testing on {self.fold}"])
-        )
+        fold = self.fold and f"testing on {self.fold}"
+        return ", ".join(filter(None, [self.point, f"seed {self.seed}", fold]))
 
     @property
     def name(self) -> str:
-        return ".".join(
-            filter(
-                None,
-                [self.point, f"seed_{self.seed}", self.fold and f"test_{file_name(self.fold)}"],
-            )
-        )
+        fold = self.fold and f"test_{file_name(self.fold)}"
+        return ".".join(filter(None, [self.point, f"seed_{self.seed}", fold]))
 
 
 @dataclass(frozen=True)
@@ -132,88 +195,77 @@ class Study:
     """A study's `entry` in params.yaml, with the `defaults`."""
 
     name: str
-    entry: Mapping[str, Any]
-    defaults: Mapping[str, Any]
+    entry: Entry
+    defaults: Sections
 
     @classmethod
     def named(cls, name: str) -> "Study":
-        params = read_params()
-        if name not in params["studies"]:
-            raise ConfigError(f"Unknown study '{name}'. {suggest(name, params['studies'])}")
-        return cls(name, params["studies"][name], params["defaults"])
-
-    @functools.cached_property
-    def runs(self) -> RunSettings:
-        return parse(RunSettings, self.entry["runs"], f"studies.{self.name}.runs")
+        params = parse(Params, read_params())
+        if name not in params.studies:
+            raise ConfigError(f"Unknown study '{name}'. {suggest(name, params.studies)}")
+        return cls(name, params.studies[name], params.defaults)
 
     @property
-    def adapt(self) -> AdaptSettings | None:
-        """None unless the study has that key."""
-        if "adapt" not in self.entry:
-            return None
-        return parse(AdaptSettings, self.entry["adapt"], f"studies.{self.name}.adapt")
+    def runs(self) -> RunSettings:
+        return self.entry.runs
 
     @functools.cached_property
     def draws(self) -> list[Draw]:
         """Those that the data stage built."""
         return [Draw(*draw) for draw in read_json(self.folder("built") / "draws.json")]
 
-    def values(self, section: str, point: str = "") -> dict[str, Any]:
-        """Return a section's defaults, under the study's values, under those of a point."""
-        swept = self.runs.sweep[point].get(section, {}) if point else {}
-        return merge(merge(self.defaults.get(section, {}), self.entry[section]), swept)
-
     def section(
         self, section: str, point: str = "", candidate: Mapping[str, Any] | None = None
     ) -> dict[str, Any]:
-        """Return a section as one run reads it: its `values` under that run's candidate."""
-        values = merge(self.values(section, point), candidate or {})
-        values.pop("candidates", None)
+        """Return a section's defaults under the values of the study, a point and a candidate."""
+        places = [self.defaults, self.entry, *([self.runs.sweep[point]] if point else [])]
+        layers = [*(getattr(place, section) for place in places), candidate or {}]
+        values = functools.reduce(merge, layers)
+        if section in PHASES:
+            values.pop("candidates", None)
         return values
-
-    def settings(
-        self,
-        section: str,
-        kind: type[S],
-        point: str = "",
-        candidate: Mapping[str, Any] | None = None,
-    ) -> S:
-        """Return the same, validated by a class of settings."""
-        return parse(
-            kind, self.section(section, point, candidate), f"studies.{self.name}.{section}"
-        )
 
     def predictor(
         self, point: str, values: Mapping[str, Any], where: str = ""
     ) -> tuple[PredictorSettings, dict[str, Any]]:
         """Return the study's predictor under any such key of `values`, and their other keys."""
         rest = dict(values)
-        shared = self.settings("predictor", PredictorSettings, point)
-        return parse(
-            PredictorSettings, rest.pop("predictor", {}), f"{where}.predictor", shared
-        ), rest
+        place = f"studies.{self.name}.predictor"
+        predictor = parse(PredictorSettings, self.section("predictor", point), place)
+        if "predictor" in rest:
+            own = rest.pop("predictor")
+            predictor = parse(PredictorSettings, own, f"{where}.predictor", predictor)
+        return predictor, rest
 
-    def candidates(self, section: str, method: str) -> list[dict[str, Any]]:
-        """List the overrides that a method tries in a phase. With none listed, there is {}.
+    def listed(self, phase: str) -> Mapping[str, Any]:
+        """Return the candidates that a phase's section lists, by row."""
+        listed = getattr(self.entry, phase).get("candidates", {})
+        if not isinstance(listed, Mapping):
+            place = f"studies.{self.name}.{phase}.candidates"
+            raise ConfigError(f"{place}: should map each method to a list, got {listed!r}")
+        return listed
+
+    def candidates(self, phase: str, row: str) -> list[dict[str, Any]]:
+        """List the overrides that a row tries in a phase. With none listed, there is {}.
 
         A variant that lists none for its latents or its causes has those of its method.
         """
-        listed = self.entry[section].get("candidates", {})
-        if method not in listed and section != "fit":
-            method = base_name(method)
-        where = f"studies.{self.name}.{section}.candidates.{method}"
-        return expand_grids(listed.get(method, [{}]), where)
+        listed = self.listed(phase)
+        if row not in listed and phase != "fit":
+            row = base_name(row)
+        if row not in listed:
+            return [{}]
+        return expand_grids(listed[row], f"studies.{self.name}.{phase}, for {row}")
 
     def method(self, row: str) -> str:
         """Return the method that a row runs. `name@label` with its own candidates runs `name`."""
-        sections = (self.entry[phase].get("candidates", {}) for phase in PHASES)
-        is_labelled = row not in METHODS and any(row in listed for listed in sections)
+        is_labelled = row not in METHODS and any(row in self.listed(phase) for phase in PHASES)
         return base_name(row) if is_labelled else row
 
     def repeats_phases(self, row: str) -> bool:
         """Whether a variant has the very latents and causes of its method's own row."""
         name = base_name(row)
-        if name == row or name not in self.entry["methods"]:
+        if name == row or name not in self.entry.methods:
             return False
         own, its = find_method(self.method(row)), find_method(name)
         return all(
@@ -227,6 +279,18 @@ class Study:
 
     def built(self, draw: Draw) -> Path:
         return self.folder("built") / draw.name
+
+    @property
+    def metrics_file(self) -> Path:
+        return Path("metrics", self.entry.suite, f"{self.name}.json")
+
+    def finished_runs(self, kind: str, draw: Draw) -> dict[str, list["Run"]]:
+        """Return one draw's runs in a stage's folder, by row."""
+        by_row = defaultdict(list)
+        for fields in read_json(self.folder(kind) / "runs.json"):
+            if (run := Run(**fields)).draw == draw:
+                by_row[run.method].append(run)
+        return by_row
 
     def workers(self) -> int:
         """Return how many of its runs may go at once. Those on pixels may hold a backbone."""
@@ -287,12 +351,3 @@ class Run:
     def after(self, phases: int) -> "Run":
         """Return the run that this one grew from, as it stood after its first `phases` phases."""
         return replace(self, candidate=self.candidate[:phases])
-
-    def data(self, study: Study, oracle: bool = False) -> Dataset:
-        """Read its training rows."""
-        return load_training(study.built(self.draw), self.left_out, oracle)
-
-
-def read_runs(folder: Path) -> list[Run]:
-    """List the runs in a stage's folder."""
-    return [Run(**run) for run in read_json(folder / "runs.json")]

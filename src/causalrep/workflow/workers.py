@@ -116,19 +116,20 @@ def end_with_parent() -> None:
         ctypes.CDLL(None).prctl(PR_SET_PDEATHSIG, signal.SIGTERM)
 
 
-def collect_garbage_rarely() -> None:
-    """By default, a quarter of the time that torch and SciPy take to load goes to the collector."""
+def tune_memory() -> None:
+    """Make a process of our own quicker to import libraries, and to train."""
+    # By default, a quarter of the time that torch and SciPy take to load goes to the collector.
     gc.set_threshold(20_000)
     atexit.register(gc.freeze)
-
-
-def _start_worker(folder: Path) -> None:
-    collect_garbage_rarely()
-    os.chdir(folder)
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # The parent hears Ctrl-C too, and ends them all.
-    end_with_parent()
     if sys.platform == "linux" and (mallopt := getattr(ctypes.CDLL(None), "mallopt", None)):
         # glibc would hand each large tensor back to the kernel, and fault its pages in again at
         # the next step.
         mallopt(M_MMAP_THRESHOLD, 32 << 20)
         mallopt(M_TRIM_THRESHOLD, 512 << 20)
+
+
+def _start_worker(folder: Path) -> None:
+    tune_memory()
+    os.chdir(folder)
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # The parent hears Ctrl-C too, and ends them all.
+    end_with_parent()

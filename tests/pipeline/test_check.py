@@ -6,13 +6,15 @@ from causalrep.core import plugins
 from causalrep.core.config import parse
 from causalrep.core.errors import ConfigError
 from causalrep.methods import PHASES
-from causalrep.pipeline.check import PLAIN_SECTIONS, check_params
-from causalrep.pipeline.study import read_params
+from causalrep.pipeline.check import PLAIN_SECTIONS, check_params, check_study
+from causalrep.pipeline.study import Study, read_params
 
 
 def test_the_committed_params_are_valid_and_state_the_librarys_defaults(root):
     params = read_params(root / "params.yaml")
-    check_params(params)
+    checked = check_params(params)
+    for name, entry in checked.optional.items():
+        check_study(Study(name, entry, checked.defaults), features=None)
     for section, kind in PHASES.items():
         stated = params["defaults"][section]
         found = [plugins.find(kind, name) for name in plugins.names(kind)]
@@ -39,7 +41,7 @@ def test_the_committed_params_are_valid_and_state_the_librarys_defaults(root):
         ),
         ("studies/a/runs/seeds", "ten", r"studies\.a\.runs\.seeds: should be a valid integer"),
         ("studies/a/methods", ["icrll"], r"unknown method 'icrll'\. Did you mean 'icrl'"),
-        ("studies/a/methods", "icrl", r"methods: should be a list"),
+        ("studies/a/methods", "icrl", r"methods: should be a valid list"),
         ("studies/a/methods", ["icrl", "icrl"], "listed twice"),
         ("studies/a/baselines/imr", {}, r"Did you mean 'irm'"),
         (
@@ -47,7 +49,7 @@ def test_the_committed_params_are_valid_and_state_the_librarys_defaults(root):
             {"candidates": [{"penalty": -1}]},
             r"baselines\.irm\.penalty: should be greater",
         ),
-        ("studies/a/baselines/irm", {"candidates": []}, "at least one candidate"),
+        ("studies/a/baselines/irm", {"candidates": []}, "at least 1 item"),
         (
             "studies/a/baselines/erm",
             {"predictor": {"train": {"epoch": 1}}},
@@ -91,7 +93,7 @@ def test_the_committed_params_are_valid_and_state_the_librarys_defaults(root):
         ),
         ("studies/a/suite", "tny", "Did you mean 'tiny'"),
         ("studies/a/seeds", 3, r"studies\.a: unknown key 'seeds'"),
-        ("studies/a", {"suite": "tiny"}, "the key 'input' is missing"),
+        ("studies/a", {"suite": "tiny"}, r"studies\.a\.input: is missing"),
         ("suites", ["tiny", "spare"], "no study belongs to 'spare'"),
     ],
 )
