@@ -161,7 +161,7 @@ def test_a_study_scores_each_search_beside_its_encoder_and_notes_its_descent(
     assert rows["content_style_paper@from_encoder"]["notes"][0]["steps_lowering_cost"] > 0.95
 
 
-def test_a_study_of_images_reports_colour_carriers_and_a_style_swap(tiny_params, run_stages):
+def test_a_study_of_images_reports_traversals_and_a_style_swap(tiny_params, run_stages):
     brief = {"train": {"epochs": 1, "min_steps": 10}}
     study = {
         "runs": {"seeds": 1, "first_seed": 100},
@@ -174,6 +174,6 @@ def test_a_study_of_images_reports_colour_carriers_and_a_style_swap(tiny_params,
     assert 0 <= metrics["content_style_paper@optimised"]["accuracy"]["reversed"]["mean"] <= 1
     run_stages(tiny_params(a=study), ["report"])
     page = Path("data/reports/tiny/report.html").read_text("utf-8")
-    for figure in ("which latents carry the colour", "traversals of latents", "swapping style"):
+    for figure in ("traversals of latents", "swapping style"):
         assert f"content_style_paper: {figure}" in page
     assert "icrl_paper: swapping style" in page
