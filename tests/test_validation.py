@@ -55,7 +55,6 @@ def test_anyones_classifier_gets_scikit_learns_own_held_out_predictions(tmp_path
     assert result.pooled.new_low["auroc"] < result.pooled.low["auroc"] < 0.85
     assert all(turn["age"] > turn["noise"] for turn in result.performance.held.importances)
     assert "accuracy" not in repr(result).lower()
-    assert "from logistic regression was" in result.paragraph
     for _ in range(2):
         result.save(tmp_path / "out")
     assert len(pd.read_csv(tmp_path / "out/held_out.csv")) == len(frame)

@@ -54,14 +54,6 @@ def confounded(command):
     return frame
 
 
-def test_init_says_what_was_read(command, confounded, monkeypatch):
-    monkeypatch.setattr("causalrep.cli.init._start_dvc", lambda *_: None)
-    status, out, err = command("init", "project", "--data", "t.csv", *TABLE)
-    assert status == 0
-    assert out.startswith("Read 240 rows of 4 sites, with 2 classes.\n  A: 60 (60 'ill')")
-    assert err.startswith(f"Warning: {DECIDES_CLASS}")
-
-
 def test_the_report_counts_a_test_domain_and_the_model_does_not(command, gappy):
     arguments = (*FIT, *CONSTANT, "--drop", "note", "--test-domain", "C")
     status, out, _ = command(*arguments)

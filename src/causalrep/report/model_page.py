@@ -98,7 +98,7 @@ def render_model(findings: Findings, overview: Overview, task: Task, test: list[
         warnings=[text for text in model.card.warnings if text != overview.confounding],
         private_warnings=len(set(overview.warnings) - set(model.card.warnings)),
         validations=[validation_section(each, findings.threshold) for each in findings.shared],
-        method=_method(model),
+        method=site.worded(_method(model)),
         importances=importance_figure(findings.shared[-1].held) if findings.shared else None,
         shortcut=view and draw_shortcut(view.model_copy(update={"gallery": []}), site),
         has_images=bool(view and view.gallery),
@@ -118,7 +118,7 @@ def render_model(findings: Findings, overview: Overview, task: Task, test: list[
 def summary(findings: Findings) -> Iterator[str]:
     """Yield what the terminal shows after a fit."""
     model = findings.model
-    lines = [_method(model), _dropped(findings)]
+    lines = [findings.site.worded(_method(model)), _dropped(findings)]
     if model.causes.over != "columns" and findings.shortcut:
         lines += describe_shortcut(findings.shortcut, findings.site)
     lines += [_outcome(findings), headline(findings)]
@@ -179,7 +179,9 @@ def _dropped(findings: Findings) -> str:
 def _outcome(findings: Findings) -> str:
     """Say whether a removed shortcut is gone, or else how strong a one could be hiding."""
     model = findings.model
-    could_miss = model.causes.could_miss if len(model.card.domains) > 1 else ""
+    could_miss = (
+        findings.site.worded(model.causes.could_miss) if len(model.card.domains) > 1 else ""
+    )
     return "" if findings.is_confounded else str(model.card.notes.get(SENTENCE, could_miss))
 
 
@@ -205,7 +207,9 @@ def _verdict_table(findings: Findings) -> Table:
     table = Table(title, ["Column" if causes.over == "columns" else "Factor", "Evidence"])
     for each in sorted(causes.verdicts, key=lambda each: (each.kept, each.structure != FLAGGED)):
         style = "flagged" if each.structure == FLAGGED else "" if each.kept else "dropped"
-        table.add(each.name or f"latent {each.latent}", each.reason, style=style)
+        table.add(
+            each.name or f"latent {each.latent}", findings.site.worded(each.reason), style=style
+        )
     if causes.over == "columns" and not findings.is_confounded:
         table.note = (
             "A column's link is its partial correlation with the target, given the other columns. "

@@ -83,6 +83,10 @@ class Site(NamedTuple):
     def counted(self, count: int) -> str:
         return f"{count:,} {self.one if count == 1 else self.many}"
 
+    def worded(self, text: str) -> str:
+        """Put the reader's word into one of the library's sentences about sites or domains."""
+        return re.sub(r"(?<= )(sites|domains)\b", self.many, text)
+
     def named(self, name: str) -> str:
         """Return a name for a sentence, in which a bare number would read as a figure."""
         return f"{self.one} {name}" if name[:1].isdigit() else name
@@ -118,8 +122,9 @@ class Picture(NamedTuple):
         """Return it as vectors. Its letters are outlines, so a printer needs no font."""
         from matplotlib import patheffects, text
 
-        for each in self.figure.findobj(text.Text):
-            each.set_path_effects([patheffects.Normal()])
+        with drawing():  # The style decides how many ticks there are.
+            for each in self.figure.findobj(text.Text):
+                each.set_path_effects([patheffects.Normal()])
         return _saved(self.figure, format="pdf", dpi=600, metadata={"CreationDate": None})
 
     def png(self) -> bytes:

@@ -100,7 +100,7 @@ def in_turn(held: HeldOut) -> str:
     if held.scheme == "periods":
         return f"{site.counted(held.domains)} predicted from earlier ones only"
     if held.folds < held.domains:
-        return f"each of {held.folds} groups of training {site.many} held out in turn"
+        return f"the training {site.many} held out in {held.folds} groups"
     return f"each training {site.one} held out in turn"
 
 
@@ -158,7 +158,7 @@ def expectation(performance: Performance) -> str:
     name = headline(performance)
     pooled = performance.pooled(name)
     if not (pooled and pooled.new):
-        too_few = f"That is too little to tell how far another {site.one} may differ."
+        too_few = f"It takes three large {site.many} to tell how far another may differ."
         return f"In {where}, {result}. {too_few}"
     parts = [
         "" if held.folds else f"In {where}, {result}.",
@@ -203,6 +203,8 @@ def scores(performance: Performance) -> str:
     performance = performance.leading
     name = headline(performance)
     held = performance.held
+    if len(held.ours) == len(held.models) == 1:  # It would repeat the main result.
+        return ""
     means = [
         f"{model_name(held, model)} {value(performance.mean(model, name), name)}"
         for model in held.models
@@ -328,7 +330,7 @@ def paragraph(performance: Performance) -> str:
     for comparator in held.comparators:
         if comparator != CONSTANT and (difference := performance.difference(comparator, name)):
             parts.append(
-                f"The mean paired difference in {MEASURES[name].label} from "
+                f"On the same rows, its {MEASURES[name].label} minus that of "
                 f"{model_name(held, comparator)} was {with_interval(difference, name, '95% CI ')}."
             )
     return _joined(parts)
@@ -348,10 +350,10 @@ def _design(held: HeldOut, site: Site) -> str:
             else f"validated temporally, in {sites} after those of training"
         )
     if held.folds:
-        each = "each" if held.folds >= held.domains else f"each of {held.folds} groups"
+        how = "one at a time" if held.folds >= held.domains else f"in {held.folds} groups"
         return (
-            f"validated by internal-external cross-validation, in which {each} of {sites} was "
-            "held out in turn and all modelling was repeated without it"
+            f"validated by internal-external cross-validation, in which {sites} were held out "
+            f"{how}, and all modelling was repeated without them"
         )
     designs = {
         Standing.EXTERNAL: f"validated externally in {sites}",

@@ -67,10 +67,11 @@ def _draw_signal(axis: Any, view: ShortcutView, signal: Signal) -> None:
     offsets = np.linspace(-0.5, 0.5, len(view.classes) + 2)[1:-1]
     for name, mean, spread, offset in zip(view.classes, means, spreads, offsets, strict=True):
         lines = np.arange(len(mean)) + offset
+        label = f" {short(name)}"  # A legend would leave out one that starts with an underscore.
         if signal.is_share:
-            axis.barh(lines, 100 * mean, 0.9 / (len(offsets) + 1), label=f" {short(name)}")
+            axis.barh(lines, 100 * mean, 0.9 / (len(offsets) + 1), label=label)
         else:
-            axis.errorbar(mean, lines, xerr=spread, fmt="o", elinewidth=2, label=f" {short(name)}")
+            axis.errorbar(mean, lines, xerr=spread, fmt="o", elinewidth=2, label=label)
     unit = "share of rows (%)" if signal.is_share else "mean ± SD (standardised)"
     axis.set(title=short(signal.name), xlabel=unit)
 

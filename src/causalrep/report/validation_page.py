@@ -162,7 +162,7 @@ def _comparators(performance: Performance) -> Table:
     measures = dict.fromkeys([headline(performance), loss(performance)])
     table = Table("Beside other models", ["Model"])
     for name in measures:
-        table.header += [label(name), f"Difference in {MEASURES[name].label} (95% CI)"]
+        table.header += [label(name), f"Difference in {MEASURES[name].label}"]
     for model in held.models if held.comparators else ():
         cells = [capitalised(model_name(held, model))]
         for name in measures:
@@ -172,7 +172,7 @@ def _comparators(performance: Performance) -> Table:
         table.add(*cells, style="kept" if model == held.name else "")
     table.note = (
         "Every model was fitted and scored on the same rows. A difference is the first model's "
-        "figure less that of the line."
+        "figure less that of the line, with its 95% confidence interval."
     )
     if len(held.ours) > 1:
         table.note += f" These are plain means over the {site.many}, and not the pooled estimates."
