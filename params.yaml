@@ -167,7 +167,7 @@ studies:
   quick_sem:
     suite: quick
     input: data/raw/none
-    runs: {seeds: 2}
+    runs: {seeds: 2, stack: 1}   # stacking pays from three seeds
     data: {source: sem, mixing: nonlinear, slope: 0.2, sigma_2: 1.0}
     methods:
     - icrl

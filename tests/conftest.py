@@ -21,11 +21,13 @@ from causalrep.core.training import PredictorSettings
 from causalrep.data.sources import sem
 from causalrep.data.splits import pool
 from causalrep.nn.rows import apply
+from causalrep.workflow.workers import tune_memory
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=30, database=None)
 settings.load_profile("seeded")
 torch.set_num_threads(1)
 threadpool_limits(1)
+tune_memory()
 # Tests use only a scheduler, and kept runs, of their own.
 for variable in (
     "DASK_SCHEDULER_ADDRESS",
@@ -97,9 +99,9 @@ def mse():
 @pytest.fixture(scope="session")
 def tiny_params(root):
     """Build params.yaml's content: the real defaults, and studies that train for a few steps."""
+    params = yaml.safe_load((root / "params.yaml").read_text(encoding="utf-8"))
 
     def build(**studies):
-        params = yaml.safe_load((root / "params.yaml").read_text(encoding="utf-8"))
         brief = {"train": {"epochs": 1, "min_steps": 20}}
         study = {
             "suite": "tiny",

@@ -140,7 +140,7 @@ def test_an_edit_to_any_module_makes_every_run_and_stage_that_executes_it_stale(
         ("identify/content_style.py", set()),
         ("discover/latents.py", {"discover"}),
         ("data/sources/sem.py", {"data"}),
-        ("evaluate/shortcut_view.py", {"evaluate"}),
+        ("workflow/shortcut_view.py", {"evaluate"}),
         ("report/page.py", set()),
         ("workflow/progress.py", set()),
     ],

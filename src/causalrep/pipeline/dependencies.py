@@ -82,6 +82,7 @@ def imported(modules: Iterable[str]) -> tuple[dict[str, Path], list[str]]:
     """Follow these modules' imports. Return the files by module name, and the libraries."""
     files = {}
     libraries = set()
+    search_path = tuple(sys.path)
     # The pipeline finds plug-ins by name too, but only those that the work lists.
     waiting = [(name, not name.startswith("causalrep.pipeline")) for name in modules]
     seen = set()
@@ -93,11 +94,11 @@ def imported(modules: Iterable[str]) -> tuple[dict[str, Path], list[str]]:
         top = name.partition(".")[0]
         if top == "__main__" or top in sys.stdlib_module_names:
             continue
-        if not _roots(top, tuple(sys.path)):
+        if not _roots(top, search_path):
             libraries.add(top)
             continue
         reached = [name.rpartition(".")[0]] if name != top else []
-        if path := _source_file(name):
+        if path := _source_file(name, search_path):
             source = _read(path, _package(name, path))
             if source.counts:
                 files[name] = path
@@ -138,14 +139,10 @@ def _package(module: str, path: Path) -> str:
     return module if path.name == "__init__.py" else module.rpartition(".")[0]
 
 
-def _source_file(name: str) -> Path | None:
-    top, *below = name.split(".")
-    return _file_below(tuple(_roots(top, tuple(sys.path))), tuple(below))
-
-
 @cache
-def _file_below(roots: tuple[Path, ...], parts: tuple[str, ...]) -> Path | None:
-    stems = [root.joinpath(*parts) for root in roots]
+def _source_file(name: str, search_path: tuple[str, ...]) -> Path | None:
+    top, *below = name.split(".")
+    stems = [root.joinpath(*below) for root in _roots(top, search_path)]
     paths = (path for stem in stems for path in (stem / "__init__.py", stem.with_suffix(".py")))
     return next((path for path in paths if path.is_file()), None)
 

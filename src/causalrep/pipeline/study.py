@@ -1,5 +1,6 @@
 """A study as params.yaml gives it: its settings, its draws of the data, and its runs."""
 
+import copy
 import functools
 import io
 import itertools
@@ -27,7 +28,7 @@ from causalrep.workflow.workers import worker_count
 def read_params(path: Path = PARAMS) -> dict[str, Any]:
     """Return the content of params.yaml."""
     try:
-        params = from_yaml(path.read_bytes())
+        params = copy.deepcopy(_parsed(path.read_bytes()))
     except DuplicateKeyError as error:
         line = error.problem_mark.line + 1
         key = error.problem.split('"')[1]
@@ -42,6 +43,9 @@ def read_params(path: Path = PARAMS) -> dict[str, Any]:
 def from_yaml(text: str | bytes) -> Any:
     """Read YAML as DVC does. That is YAML 1.2, in which `NO` and `12:30` are text."""
     return YAML(typ="safe", pure=True).load(text)
+
+
+_parsed = functools.lru_cache(maxsize=1)(from_yaml)  # A stage reads params.yaml more than once.
 
 
 def as_yaml(values: Any) -> str:
