@@ -23,12 +23,12 @@ def test_the_library_example_predicts_as_well_as_the_true_cause(root):
 
 
 def test_the_example_study_and_its_variations_pass_the_check(root, tiny_params):
-    study, sweep = map(yaml.safe_load, blocks(root, "docs/pipeline.md", "yaml"))
+    study, variant, sweep = map(yaml.safe_load, blocks(root, "docs/pipeline.md", "yaml"))
     (candidates,) = map(yaml.safe_load, blocks(root, "docs/methods.md", "yaml"))
     candidates["baselines"] |= {"constant": {}, "erm": {}}
     studies = {
         str(index): study["my_study"] | change
-        for index, change in enumerate([{}, sweep, candidates])
+        for index, change in enumerate([{}, variant, sweep, candidates])
     }
     check_params(tiny_params() | {"suites": ["synthetic"], "studies": studies})
 

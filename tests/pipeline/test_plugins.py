@@ -95,6 +95,15 @@ def test_the_docs_source_baseline_and_estimators_run_in_a_study(project, tiny_pa
     assert card["notes"]["estimator"] == "LinearRegression()"
 
 
+def test_init_takes_a_lone_proposer_into_the_new_project(command, clinics):
+    Path("plugins/propose").mkdir(parents=True)
+    Path("plugins/propose/mine.py").write_text("def propose(data, seed):\n    return []\n")
+    clinics(rows=30).to_csv("rows.csv", index=False)
+    status, _, errors = command("init", "new", "--data=rows.csv", "--target=y", "--domain=site")
+    assert not status, errors
+    assert Path("new/plugins/propose/mine.py").is_file()
+
+
 def test_phases_given_by_module_and_name_run_in_a_study_and_in_an_estimator(
     project, tiny_params, run_stages
 ):

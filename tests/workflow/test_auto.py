@@ -1,6 +1,5 @@
 """`auto` on each kind of shortcut, and on the same data without one."""
 
-import re
 import sys
 from dataclasses import replace
 
@@ -126,12 +125,10 @@ def test_embeddings_predict_alike_from_an_array_a_frame_and_a_file(agreements, t
         assert np.abs(model.predict_proba(rows) - from_file.predict_proba(x)).mean() < 0.02
 
 
-def test_a_projects_own_proposer_is_judged_by_the_same_rule(table, tmp_path, monkeypatch, root):
-    code = re.search(
-        r"# plugins/propose/.*?(?=```)", (root / "docs/shortcuts.md").read_text(), re.S
-    )
-    (tmp_path / "plugins/propose").mkdir(parents=True)
-    (tmp_path / "plugins/propose/offset.py").write_text(code[0])
+def test_a_projects_own_proposer_is_judged_by_the_same_rule(
+    table, tmp_path, monkeypatch, write_docs_plugins
+):
+    write_docs_plugins(tmp_path)
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(sys, "path", list(sys.path))
     for name in [name for name in sys.modules if name.partition(".")[0] == "plugins"]:

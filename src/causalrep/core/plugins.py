@@ -38,7 +38,7 @@ FITTER = Kind("fitter", "causalrep.fit", "fit")
 BASELINE = Kind("baseline", "causalrep.baselines", "fit")
 SOURCE = Kind("data source", "causalrep.data.sources", "build")
 PROPOSER = Kind("proposer", "", "propose")  # Only a project has any: `auto` imports ours.
-KINDS = (IDENTIFIER, DISCOVERER, FITTER, BASELINE, SOURCE)
+KINDS = (IDENTIFIER, DISCOVERER, FITTER, BASELINE, SOURCE, PROPOSER)
 
 
 class SharedOptions(Settings):
