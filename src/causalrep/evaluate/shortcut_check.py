@@ -161,6 +161,8 @@ def measure_remainder(
     # A pair counts by how much it differs, so two states are compared whole, however rare one is.
     pair_weights = weights * weights[others] * np.abs(changes).sum(1)
 
+    large = LARGE_PROBABILITY if data.classes else LARGE_SHARE_OF_SPREAD * _spread(known)
+
     def effect(steepness: float) -> float:
         """Return how far a row's prediction moves when it is given another row's shortcut."""
         moves = steepness * changes
@@ -168,14 +170,15 @@ def measure_remainder(
             moves = softmax(outputs + moves, axis=1) - softmax(outputs, axis=1)
         # Probability that leaves one class arrives at another, and would count twice.
         distances = np.abs(moves).sum(1) / (2 if data.classes else 1)
-        return float(np.sign(steepness) * np.average(distances, weights=pair_weights))
+        size = np.average(distances, weights=pair_weights)
+        return float(np.sign(steepness) * size) if size > ROUNDING * large else 0.0
 
     return Remainder(
         effect=effect(slope.estimate),
         low=effect(slope.estimate - slope.margin),
         high=effect(slope.estimate + slope.margin),
         p_value=slope.p_value,
-        large=LARGE_PROBABILITY if data.classes else LARGE_SHARE_OF_SPREAD * _spread(known),
+        large=large,
         shares_a_cause=shortcut.kind != "states" and _shares_a_cause(slope, between),
         rows=len(held),
         of_classes=bool(data.classes),

@@ -9,7 +9,7 @@ import yaml
 
 from causalrep.core.files import atomic, file_name, read_json, write_text
 from causalrep.data.overview import Overview, confounding
-from causalrep.evaluate.metrics import ADAPTED, RESERVED
+from causalrep.evaluate.metrics import ADAPTED, RESERVED, RULES
 from causalrep.evaluate.shortcut_check import EFFECT, SENTENCE
 from causalrep.report.overview import column_table, domain_table, totals
 from causalrep.report.parts import NO_FIGURE, REPORT, Picture, Site, Table, fill
@@ -137,8 +137,9 @@ def _add_scores(
     table: Table, name: str, row: dict[str, Any], columns: list[str], *more: str
 ) -> None:
     style = "oracle" if row["selection"].startswith("oracle") else ""
-    scores = [_cell(row, column) for column in columns]
-    table.add(plain_name(name), row["selection"], *scores, *more, style=style)
+    if not row["selection"].startswith((RULES[""], ADAPTED)):
+        name += f", chosen by: {row['selection']}"
+    table.add(plain_name(name), *(_cell(row, column) for column in columns), *more, style=style)
 
 
 def _prediction_tables(metrics: Rows, are_adapted: bool = False) -> Iterator[Table]:
@@ -149,7 +150,7 @@ def _prediction_tables(metrics: Rows, are_adapted: bool = False) -> Iterator[Tab
         splits = list(next(iter(rows.values()))[metric])
         if len(set(splits) - set(RESERVED)) == 1:  # That domain is its own mean, and its own worst.
             splits = [split for split in splits if split not in ("test", "worst")]
-        table = Table(title, ["Method", "Chosen on", *splits, "Test less erm [95% CI]"])
+        table = Table(title, ["Method", *splits, "Test less erm [95% CI]"])
         table.note = (
             "Mean over seeds, ± the standard deviation if there are several. train is held-out "
             "rows of the training domains; test is the mean over the unseen domains, and worst is "
@@ -171,9 +172,7 @@ def _prediction_tables(metrics: Rows, are_adapted: bool = False) -> Iterator[Tab
 
 def _recovery_table(metrics: Rows) -> Table:
     shown = [metric for metric in RECOVERY if any(metric in row for row in metrics.values())]
-    table = Table(
-        "Recovery of the true latents", ["Method", "Chosen on", *(RECOVERY[each] for each in shown)]
-    )
+    table = Table("Recovery of the true latents", ["Method", *(RECOVERY[each] for each in shown)])
     table.note = (
         "On held-out rows of the training domains. The iVAE's encoder (icrl_paper, ivae) is also "
         "given any label, and the domain."
@@ -196,12 +195,12 @@ def _published_tables(study: str, metrics: Rows) -> Iterator[Table]:
     for entry in yaml.safe_load(text).get(study, []):
         columns = entry["splits"]
         title = f"Ours beside the published figures: {entry['source']}"
-        table = Table(title, ["Method", "Chosen on", *columns])
+        table = Table(title, ["Method", *columns])
         for theirs in entry["rows"]:
             figures = [" ± ".join(f"{part:,.2f}" for part in value) for value in theirs["values"]]
             # Of some methods only the mean is printed, which is the last column.
             cells = [NO_FIGURE] * (len(columns) - len(figures)) + figures
-            table.add(f"{theirs['name']} (published)", "as in the paper", *cells, style="published")
+            table.add(f"{theirs['name']} (published)", *cells, style="published")
             for name in filter(metrics.get, theirs["ours"]):
                 _add_scores(table, name, metrics[name], columns)
         yield table

@@ -170,8 +170,10 @@ def _saved(figure: Any, **options: Any) -> bytes:
 
 def tiled(images: Any, across: int) -> Any:
     """Set images of shape (height, width, 3) in a grid, with white lines between them."""
+    scale = -(-40 // len(images[0]))  # So that the lines are thin beside a tiny image.
+    images = np.array(images, np.uint8).repeat(scale, axis=1).repeat(scale, axis=2)
     padding = [(0, -len(images) % across), (1, 1), (1, 1), (0, 0)]
-    framed = np.pad(np.array(images, np.uint8), padding, constant_values=255)
+    framed = np.pad(images, padding, constant_values=255)
     return np.vstack([np.hstack(line) for line in np.split(framed, len(framed) // across)])
 
 

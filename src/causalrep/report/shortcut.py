@@ -50,7 +50,8 @@ def _draw_gallery(part: Any, view: ShortcutView) -> None:
     if view.gallery[0].difference:
         blocks["difference"] = [[row.difference] for row in view.gallery]
     across = [-(-max(1, *map(len, cells)) // lines) for cells in blocks.values()]
-    axes = part.subplots(len(view.gallery), len(blocks), squeeze=False, width_ratios=across)
+    layout = {"width_ratios": across, "wspace": 0.08}
+    axes = part.subplots(len(view.gallery), len(blocks), squeeze=False, gridspec_kw=layout)
     for column, (heading, cells), count in zip(axes.T, blocks.items(), across, strict=True):
         column[0].set_title(heading)
         for axis, images in zip(column, cells, strict=True):

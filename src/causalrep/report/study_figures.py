@@ -81,7 +81,8 @@ def _by_domain(metrics: Rows, rows: Rows) -> Iterator[Picture]:
         title = "Cause against non-cause predictors"
         caption = f"The same fit on the kept latents (icrl), and on the dropped ones. {BANDS}"
     points = list(dict.fromkeys(row["point"] for row in rows.values() if row["method"] in shown))
-    if not points:
+    splits = {split for row in metrics.values() for split in row[main_metric(row)]}
+    if not points or len(splits - set(RESERVED)) < 2:
         return
     figure, [axes] = panels(1, len(points[:MOST_PANELS]), 5.6, 3.6)
     for axis, point in zip(axes, points, strict=False):
@@ -278,7 +279,7 @@ def _style_swaps(swaps: Rows) -> Iterator[Picture]:
     for name, swap in swaps.items():
         originals = swap["originals"]
         lines = np.split(np.array(swap["swapped"]), len(originals))
-        grid = [[np.full_like(originals[0], 255), *originals]]
+        grid = [[np.zeros_like(originals[0]), *originals]]
         grid += [[original, *line] for original, line in zip(originals, lines, strict=True)]
         yield picture(_image_grid(grid), f"{name}: swapping style", caption)
 

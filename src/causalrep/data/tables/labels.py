@@ -194,7 +194,7 @@ def _roundings(exact: Array, ranked: Array) -> Iterator[Array]:
             yield (exact + np.timedelta64(half, "D")).astype(f"datetime64[{unit}]")
     else:
         coarsest = -int(np.log10(np.abs(exact).max() or np.ptp(ranked))) - 1
-        yield from (exact.round(digits) for digits in range(coarsest, coarsest + 12))
+        yield from (exact.round(digits) + 0.0 for digits in range(coarsest, coarsest + 12))
 
 
 def periods(times: pd.Series) -> pd.Series:
