@@ -12,9 +12,9 @@ from causalrep.evaluate.held_out import Predicted
 from causalrep.evaluate.measures import brier_losses
 
 MOST_ROWS = 3000  # Over all the folds of a validation.
-MOST_COLUMNS = 30  # Of more, a few rows first pick those that move the prediction most.
-SCREENING_PREDICTIONS = 4000
-FEWEST_SCREENING_ROWS = 4
+MOST_COLUMNS = 12  # Of more, a few rows first pick those that move the prediction most.
+SCREENING_PREDICTIONS = 4000  # Over all the folds too.
+FEWEST_SCREENING_ROWS = 8
 BATCH_CELLS = 4_000_000
 
 
@@ -39,7 +39,7 @@ def importances(
     donors = _donors(domain, rng)
     rows = rng.permutation(len(domain))[: max(MOST_ROWS // folds, 1)]
     if len(columns) > MOST_COLUMNS:
-        few = rows[: max(SCREENING_PREDICTIONS // len(columns), FEWEST_SCREENING_ROWS)]
+        few = rows[: max(SCREENING_PREDICTIONS // folds // len(columns), FEWEST_SCREENING_ROWS)]
         before = _levelled(predicted.outputs[few])
         moved = {
             name: np.abs(_levelled(outputs) - before).mean()

@@ -8,6 +8,7 @@ import pandas as pd
 
 from causalrep.core.dataset import Array
 from causalrep.evaluate.held_out import CONSTANT, HeldOut, Predicted, joined
+from causalrep.evaluate.importance import MOST_COLUMNS
 from causalrep.evaluate.measures import MEASURES, variance
 from causalrep.evaluate.performance import Performance
 from causalrep.report.parts import (
@@ -29,7 +30,6 @@ ROWS_PER_BIN = 25
 THRESHOLDS = 51
 HIGHEST_THRESHOLD = 0.9
 DRAWN_SHARE = 0.98  # The thresholds reach the risk of this share of the rows.
-MOST_COLUMNS = 15
 
 
 @drawing()
