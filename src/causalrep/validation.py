@@ -69,6 +69,10 @@ class Validation:
         The methods and results, as a paper would put them.
     html : str
         All of that as one page, with its figures.
+
+    Examples
+    --------
+    >>> validate(model, X, y, sample_domain=site).save("validation")  # doctest: +SKIP
     """
 
     performance: Performance
