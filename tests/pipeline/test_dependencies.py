@@ -96,10 +96,10 @@ def test_an_edit_to_any_module_makes_every_run_and_stage_that_executes_it_stale(
     run_here = kept._run_here
     executed = {}  # By a run's fingerprint, or by the name of a stage's.
 
-    def run_watched(waiting):
+    def run_watched(job):
         with files_executed() as files:
-            run_here(waiting)
-        executed.setdefault(waiting.job.identity[0], set()).update(files)
+            run_here(job)
+        executed.setdefault(job.identity[0], set()).update(files)
         executed[f"{stage}/a"] |= files
 
     monkeypatch.setattr(kept, "_run_here", run_watched)

@@ -24,7 +24,7 @@ def run(tmp_path, monkeypatch):
 
         jobs = [Job(name, partial(work, name), [], name, [Path("rows")]) for name in names]
         with finished(jobs, "jobs") as results:
-            assert [(each.folder / "result").read_text()[0] for each in results] == list(names)
+            assert [(each / "result").read_text()[0] for each in results] == list(names)
         return worked
 
     return finish

@@ -123,10 +123,10 @@ def test_a_new_worker_finds_the_stored_class_of_an_identifier_that_is_given_by_i
 ):
     run_here = kept._run_here
 
-    def run_as_a_new_worker(waiting):
+    def run_as_a_new_worker(job):
         sys.modules.pop("mine", None)
         stored._CLASSES.pop("mine_same", None)
-        run_here(waiting)
+        run_here(job)
 
     monkeypatch.setattr(kept, "_run_here", run_as_a_new_worker)
     Path("mine.py").write_text(OWN_ENCODER)

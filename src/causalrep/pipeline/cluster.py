@@ -4,7 +4,7 @@ import os
 import tempfile
 import threading
 import warnings
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import CancelledError
 from functools import partial
 from pathlib import Path
@@ -33,7 +33,7 @@ def scheduler_address() -> str:
     return os.environ.get("CAUSALREP_SCHEDULER") or os.environ.get("DASK_SCHEDULER_ADDRESS") or ""
 
 
-def map_on_cluster(jobs: Mapping[Path, "Job"], title: str) -> None:
+def map_on_cluster(jobs: Sequence["Job"], title: str) -> None:
     """Run each job on a copy of its inputs, and bring its work back into its folder."""
     with _connect(scheduler_address()) as client, warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Sending large graph")
@@ -41,14 +41,14 @@ def map_on_cluster(jobs: Mapping[Path, "Job"], title: str) -> None:
             print(f"{title}: waiting for a worker to join {scheduler_address()}", flush=True)
         # Files are tasks, not scattered data, so that the scheduler can make them again when their
         # worker is lost.
-        paths = {path for job in jobs.values() for path in files_below(*job.inputs)}
+        paths = {path for job in jobs for path in files_below(*job.inputs)}
         sent = {path: client.submit(bytes, path.read_bytes()) for path in paths}
         futures = {}
-        for number, (folder, job) in enumerate(jobs.items()):
+        for number, job in enumerate(jobs):
             inputs = {path.as_posix(): sent[path] for path in files_below(*job.inputs)}
             task = partial(_run_remotely, job, fingerprint(job.code))
-            futures[client.submit(task, inputs, key=f"run-{client.id}-{number}")] = folder
-        collect(_stored(futures, jobs, client), len(jobs), title)
+            futures[client.submit(task, inputs, key=f"run-{client.id}-{number}")] = job
+        collect(_stored(futures, client), len(jobs), title)
 
 
 def _connect(address: str) -> Any:
@@ -67,24 +67,22 @@ def _connect(address: str) -> Any:
         ) from None
 
 
-def _stored(
-    futures: Mapping[Any, Path], jobs: Mapping[Path, "Job"], client: Any
-) -> Iterator[dict[int, None]]:
+def _stored(futures: Mapping[Any, "Job"], client: Any) -> Iterator[dict[int, None]]:
     from distributed import KilledWorker, as_completed
 
     for number, future in enumerate(as_completed(futures, loop=client.loop)):
-        folder = futures[future]
+        job = futures[future]
         try:
             files = future.result()
         except KilledWorker:
             raise CausalrepError(
-                f"{jobs[folder]}: every worker that took this run died, perhaps for memory."
+                f"{job}: every worker that took this run died, perhaps for memory."
             ) from None
         except CancelledError:
             raise CausalrepError(
                 "The Dask scheduler was lost. The runs that finished are kept."
             ) from None
-        with atomic(folder) as scratch:
+        with atomic(job.folder) as scratch:
             _unpack(files, scratch)
         future.release()
         yield {number: None}

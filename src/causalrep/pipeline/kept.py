@@ -2,12 +2,13 @@
 
 import math
 import os
+import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 from causalrep.core.errors import ConfigError
 from causalrep.core.files import atomic, files_below, remove
@@ -23,7 +24,7 @@ DEFAULT_GB = 2.0
 
 @dataclass(frozen=True)
 class Job:
-    """Work that can be kept.
+    """Some `runs` whose work can be kept, in the `folder` that `finished` gives them.
 
     `work(root, folder)` fills a new folder. Its result is fixed by its `identity`, which holds the
     fingerprint of its `code`, and by its `inputs`, which are paths below `root`.
@@ -34,31 +35,18 @@ class Job:
     code: Sequence[str]
     identity: Any
     inputs: Sequence[Path]
+    runs: int = 1
+    folder: Path = Path()
 
     def __str__(self) -> str:
         return self.title
 
 
-class Finished(NamedTuple):
-    """Where a job's work lies, and whether it was there already."""
-
-    folder: Path
-    was_kept: bool
-
-
-class _Waiting(NamedTuple):
-    job: Job
-    folder: Path
-
-    def __str__(self) -> str:
-        return self.job.title
-
-
 @contextmanager
 def finished(
     jobs: Sequence[Job], title: str, workers: int = 0, is_brief: bool = False
-) -> Iterator[list[Finished]]:
-    """Run the jobs whose work is not kept, and yield every job's. Copy it within the block.
+) -> Iterator[list[Path]]:
+    """Run the jobs whose work is not kept, and yield every job's folder. Copy it within the block.
 
     Jobs with one key run once. Where an input lies makes no difference, so studies share runs too.
     """
@@ -67,25 +55,31 @@ def finished(
     retrain = os.environ.get("CAUSALREP_RETRAIN", "") not in ("", "0")
     of_input = cache(content_digest)
     folders = [home / digest([job.identity, [*map(of_input, job.inputs)]]) for job in jobs]
-    results = [Finished(folder, folder.is_dir() and not retrain) for folder in folders]
-    waiting = {
-        result.folder: job for job, result in zip(jobs, results, strict=True) if not result.was_kept
-    }
+    waiting: dict[Path, Job] = {}
+    kept = 0
+    for job, folder in zip(jobs, folders, strict=True):
+        if folder.is_dir() and not retrain:
+            kept += job.runs
+        else:
+            waiting.setdefault(folder, replace(job, folder=folder))
+    if kept:
+        hint = "CAUSALREP_RETRAIN=1 would train them again"
+        total = sum(job.runs for job in jobs)
+        print(f"{title}: keeping {kept} runs of {total} ({hint})", file=sys.stderr)
     if waiting and scheduler_address():
-        map_on_cluster(waiting, title)
+        map_on_cluster(list(waiting.values()), title)
     elif waiting:
-        here = [_Waiting(job, folder) for folder, job in waiting.items()]
-        map_runs(_run_here, here, title, workers, is_brief)
-    yield results
+        map_runs(_run_here, list(waiting.values()), title, workers, is_brief)
+    yield folders
     for folder in folders:
         os.utime(folder)
     _trim(home, limit)
 
 
-def _run_here(waiting: _Waiting) -> None:
-    with atomic(waiting.folder) as scratch:
+def _run_here(job: Job) -> None:
+    with atomic(job.folder) as scratch:
         scratch.mkdir()
-        waiting.job.work(Path(), scratch)
+        job.work(Path(), scratch)
 
 
 def _size_limit() -> float:

@@ -159,14 +159,9 @@ def train(stage: str, name: str) -> None:
 
     is_brief = stage == "discover"
     with atomic(target) as folder, finished(jobs, title, study.workers(), is_brief) as results:
-        kept = 0
         for stack, result in zip(stacks, results, strict=True):
-            kept += len(stack) if result.was_kept else 0
             for number, run in enumerate(stack):
-                shutil.copytree(result.folder / str(number), folder / run.path)
-        if kept:
-            hint = "CAUSALREP_RETRAIN=1 would train them again"
-            print(f"{title}: keeping {kept} runs of {len(planned)} ({hint})", file=sys.stderr)
+                shutil.copytree(result / str(number), folder / run.path)
         write_json(folder / "runs.json", [asdict(run) for _, run in planned])
         if any(task.card for task, _ in planned):
             with working(f"{name} cards"):
@@ -231,6 +226,7 @@ def _job(study: Study, task: Task, stack: Sequence[Run]) -> Job:
         code=task.code,
         identity=[task.fingerprint(), seeds, first.left_out],
         inputs=inputs,
+        runs=len(stack),
     )
 
 
