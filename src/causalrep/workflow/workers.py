@@ -9,12 +9,13 @@ import sys
 import time
 import warnings
 from collections.abc import Callable, Iterator, Sequence
+from functools import lru_cache
 from pathlib import Path
 from typing import TypeVar
 
 import joblib
 from joblib.externals.loky.process_executor import TerminatedWorkerError
-from threadpoolctl import threadpool_limits
+from threadpoolctl import ThreadpoolController
 
 from causalrep.core.errors import CausalrepError, ConfigError
 from causalrep.workflow.progress import collect
@@ -97,13 +98,19 @@ def run_alone(function: Callable[[Job], Result], job: Job) -> Result:
     if torch := sys.modules.get("torch"):
         torch.set_num_threads(1)
     try:
-        with threadpool_limits(1):
+        with _thread_pools(len(sys.modules)).limit(limits=1):
             return function(job)
     except CausalrepError as error:
         raise type(error)(f"{job}: {error}") from None
     finally:  # The variable was for a library that the job is the first to import.
         os.environ.pop("OMP_NUM_THREADS")
         os.environ.update({"OMP_NUM_THREADS": before} if before else {})
+
+
+@lru_cache(maxsize=1)
+def _thread_pools(modules: int) -> ThreadpoolController:
+    """Find the libraries' pools. That takes as long as a small job, and only imports add any."""
+    return ThreadpoolController()
 
 
 def _numbered(function: Callable[[Job], Result], number: int, job: Job) -> dict[int, Result]:
