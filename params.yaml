@@ -68,11 +68,21 @@ defaults:
       standardise: false      # x's columns, before the iVAE sees them
       estimate: mean          # or sample: what the later phases read of a row's posterior
       train: {epochs: 30, min_steps: 1500, batch_size: 256, learning_rate: 0.01}
-    flow:                     # icrl and auto
+    flow:                     # icrl on vectors, and auto
       latents: 2              # null tells their number from the data, as auto always does
       hidden: 16              # units in the nonlinear part
       curvature_penalty: 0.01 # pulls that part towards zero
       train: {epochs: 10, min_steps: 800, batch_size: 256, learning_rate: 0.02}
+    conditional_vae:          # icrl on images; `states` and `contrast` find its discrete latent
+      latents: 16             # Gaussian ones; 24 read the digits no better
+      channels:               # of the encoder's convolutions
+      - 16
+      - 32
+      hidden:                 # in the encoder and the decoder
+      - 128
+      decoder_variance: 0.05  # of a pixel from 0 to 1; more leaves latents unused
+      independence: 50.0      # weight of what they reveal of the state; with 0, a noisy background leaks into them
+      train: {epochs: 3, min_steps: 1500, batch_size: 64, learning_rate: 0.003}
     deep_flow:                # these keys mean what content_style's do
       depths:
       - 0

@@ -108,6 +108,9 @@ IN_STABLE_BLOCK = (
     "it is one of a block of latents that predict the target together, and given the target it is "
     "the same in every domain"
 )
+SHIFTS_BESIDE_BLOCK = (
+    "the domain moves both it and the target, and how it follows the target changes between domains"
+)
 SPOILS_INVARIANCE = (
     "other latents make the target the same in every domain, and adding this one undoes that"
 )
@@ -171,7 +174,8 @@ def _by_effects(sample: Sample, settings: DiscoverSettings, block: int) -> Cause
     verdicts = [_effects_verdict(sample, latent, settings) for latent in sample.usable]
     verdicts = keep_leaked_into(verdicts, sample, settings)
     verdicts = keep_invariant_set(verdicts, sample, settings)
-    verdicts = keep_stable_block(verdicts, block)
+    if block:
+        verdicts = drop_confounded_rest(keep_stable_block(verdicts, block), block)
     causes = Causes(verdicts=verdicts, rows=len(sample.y))
     if causes.kept:
         joint = weigh(sample.invariance(causes.kept), settings.alpha, settings.min_effect)
@@ -306,6 +310,20 @@ def keep_stable_block(verdicts: list[Verdict], block: int) -> list[Verdict]:
     return [
         _revised(verdict, verdict.structure, kept=True, why=IN_STABLE_BLOCK)
         if verdict in stable and not verdict.kept
+        else verdict
+        for verdict in verdicts
+    ]
+
+
+def drop_confounded_rest(verdicts: list[Verdict], block: int) -> list[Verdict]:
+    """Drop each latent beside the block that was kept only for its direction scores.
+
+    Where the classes' shares differ between domains, a shortcut can pass for a confounded cause.
+    The identifier set it apart because it shifts, which is better evidence than those scores.
+    """
+    return [
+        _revised(verdict, CONFOUNDED_EFFECT, kept=False, why=SHIFTS_BESIDE_BLOCK)
+        if verdict.latent >= block and verdict.structure == CONFOUNDED_CAUSE
         else verdict
         for verdict in verdicts
     ]
