@@ -4,12 +4,12 @@ python benchmarks/backbone.py [NAME]                 # on one core
 python benchmarks/backbone.py [NAME] --fine-tuning   # on a GPU, if there is one
 """
 
+import argparse
 import os
 import time
 from collections.abc import Callable
 
 import torch
-import typer
 from torch import Tensor
 from torch.nn import functional
 from torchvision.transforms import v2
@@ -20,14 +20,18 @@ from causalrep.nn.predictor import Network
 from causalrep.train.loop import Descent
 
 
-def main(
-    name: str = typer.Argument(""), fine_tuning: bool = False, batch: int = 64, steps: int = 30
-) -> None:
+def main() -> None:
+    parser = argparse.ArgumentParser()
+    parser.add_argument("name", nargs="?")
+    parser.add_argument("--fine-tuning", action="store_true")
+    parser.add_argument("--batch", type=int, default=64)
+    parser.add_argument("--steps", type=int, default=30)
+    given = parser.parse_args()
     torch.set_num_threads(1)
-    if fine_tuning:
-        time_fine_tuning(name or "microsoft/resnet-50", batch, steps)
+    if given.fine_tuning:
+        time_fine_tuning(given.name or "microsoft/resnet-50", given.batch, given.steps)
     else:
-        time_frozen(name or "facebook/dinov2-small")
+        time_frozen(given.name or "facebook/dinov2-small")
 
 
 def time_frozen(name: str) -> None:
@@ -93,4 +97,4 @@ def seconds(work: Callable[[], Tensor], repeats: int) -> float:
 
 
 if __name__ == "__main__":
-    typer.run(main)
+    main()

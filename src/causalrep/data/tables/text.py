@@ -181,8 +181,8 @@ LOWER_CASE_WORD = r"\s\p{Ll}"
 ANY_WORD = r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}]{2}|\s\pL"
 PERSONAL = re.compile(r"(?i)name$|address|street")
 
-FALSE_ALARM = 0.05  # Of taking any word for telling, where none is.
-MOST_WORDS = 100
+FALSE_DISCOVERIES = 0.05  # The expected share of the chosen words that tell nothing.
+MOST_WORDS = 500
 MOST_ROWS = 20_000  # In which words are tested.
 
 
@@ -233,8 +233,9 @@ class TextReader(BaseModel):
 def telling_words(texts: Array, y: Array, domain: Array, has_classes: bool) -> list[str]:
     """Return the words that go with y within domains, strongest first. Give one row of each group.
 
-    The level is Bonferroni's. So the choice of words, which the validation rows take part in, makes
-    their error hardly any smaller.
+    The false discovery rate is bounded (Benjamini and Hochberg, 1995). So long reviews get hundreds
+    of words, notes in which one word matters get about one, and notes that tell nothing get none.
+    The validation rows take part in the choice, which that bound keeps from flattering them much.
     """
     rows = np.random.default_rng(0).permutation(len(texts))[:MOST_ROWS]
     words, has_word = shared_words(texts[rows].tolist())
@@ -245,6 +246,7 @@ def telling_words(texts: Array, y: Array, domain: Array, has_classes: bool) -> l
     values = values.iloc[:, 1:] if values.shape[1] == 2 else values
     centred = values - values.groupby(domain[rows]).transform("mean")
     z = np.abs(z_scores(has_word, centred.to_numpy()))
-    strength = z.max(1)
-    order = np.argsort(-strength, kind="stable")[:MOST_WORDS]
-    return words[order[strength[order] > scipy.stats.norm.isf(FALSE_ALARM / (2 * z.size))]].tolist()
+    p_values = scipy.stats.false_discovery_control(2 * scipy.stats.norm.sf(z), axis=None)
+    is_telling = (p_values.reshape(z.shape) < FALSE_DISCOVERIES).any(1)
+    order = np.argsort(-z.max(1), kind="stable")[:MOST_WORDS]
+    return words[order[is_telling[order]]].tolist()
