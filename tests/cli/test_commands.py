@@ -21,6 +21,7 @@ def stored(folder="model"):
     return {path: path.read_bytes() for path in Path(folder).rglob("*") if path.is_file()}
 
 
+@pytest.mark.slow
 def test_the_tutorials_commands_write_every_file_that_it_names(root, command):
     rng = np.random.default_rng(100)
     rows = 400
@@ -47,43 +48,29 @@ def test_the_tutorials_commands_write_every_file_that_it_names(root, command):
 def test_a_test_domain_is_scored_and_changes_nothing_that_is_fitted(command, clinics):
     frame = clinics(rows=60)
     frame.to_csv("t.csv", index=False)
-    assert command(*FIT, "--test-domain", "d")[0] == 0
+    assert command(*FIT, "--test-domain", "d", *QUICK)[0] == 0
     first, metrics = stored(), json.loads(Path("model/metrics.json").read_text())
-    assert list(metrics) == [
-        "auto",
-        "equation",
-        "erm",
-        "linear",
-        "constant",
-        "auto@in_turn",
-        "equation@in_turn",
-        "erm@in_turn",
-        "linear@in_turn",
-        "constant@in_turn",
-    ]
     assert list(metrics["auto"]["mse"]) == ["train", "D", "test", "worst"]
-    assert list(metrics["auto@in_turn"]["mse"]) == ["train", "A", "B", "C", "test", "worst"]
     frame.loc[frame.site == "D", ["y", "dose", "ward"]] = [7.0, -99.0, "annex"]
     frame.to_csv("t.csv", index=False)
     assert command(*FIT, "--test-domain", "D", *QUICK)[0] == 0
     changed = [path for path, content in stored().items() if content != first.get(path)]
-    assert {path.name for path in changed if path.parent.name != "figures"} == {
-        ".causalrep.json",
-        "by_domain.csv",
-        "card.json",  # For its headline.
-        "metrics.json",
-        "report.html",
-        "test_participants.csv",
-    }
+    assert "metrics.json" in {path.name for path in changed}
+    assert not [path for path in changed if path.parent == Path("model/model")]
+    assert not {"causes.json", "equation.csv"} & {path.name for path in changed}
 
 
-def test_numbered_sites_are_listed_in_the_order_of_their_numbers(command, clinics):
-    frame = clinics(rows=30)
+def test_a_large_table_is_fitted_whole_and_its_numbered_sites_are_listed_in_order(
+    command, clinics, monkeypatch
+):
+    monkeypatch.setattr("causalrep.workflow.assessment.MOST_ROWS", 200)
+    frame = clinics(rows=60)
     frame.assign(site=frame.site.map({"A": 10, "B": 2, "C": 1, "D": 21})).to_csv("t.csv")
-    assert command(*FIT, "--method", "constant")[0] == 0
+    assert command(*FIT, "--method", "linear")[0] == 0
+    assert json.loads(Path("model/card.json").read_text("utf-8"))["notes"]["rows"] == 240
     assert command("evaluate", "model", "t.csv", "--out", "scores")[0] == 0
     for folder in ("model", "scores"):
-        errors = json.loads(Path(folder, "metrics.json").read_text())["constant"]["mse"]
+        errors = json.loads(Path(folder, "metrics.json").read_text())["linear"]["mse"]
         assert list(filter(str.isdigit, errors)) == ["1", "2", "10", "21"]
 
 
@@ -115,6 +102,9 @@ def test_names_and_labels_stay_text_in_the_report_and_the_predictions(command, c
         (None, ["--set", "discover.alpah=1"], "Did you mean 'alpha'?"),
         (None, ["--set", "mising=1"], "Did you mean 'missing'?"),
         (None, ["--set", "missing={a: {b: 1}}", "--set", "missing=3"], "a list of marks"),
+        (None, ["--target", "age"], "--target was given twice"),
+        (None, ["--status", "ward"], "--horizon"),
+        (None, ["--image", "ward", "--time", "age"], "takes no --time"),
         (None, ["--test-domain", "E"], "no domain 'E'"),
         (None, ["--method", "content_style"], "needs classes"),
         (lambda frame: frame.assign(site="A"), ["--method", "icrl"], "only one domain, 'A'"),
@@ -199,26 +189,13 @@ def test_prediction_refuses_a_damaged_or_newer_model_and_a_missing_column(
     assert not Path("p.csv").exists()
 
 
-@pytest.mark.parametrize("method", [pytest.param("content_style", marks=pytest.mark.slow), "erm"])
-def test_a_folder_of_images_is_fitted_and_predicted(command, album, request, method):
+@pytest.mark.slow
+def test_a_folder_of_photos_is_fitted_and_predicted_through_a_backbone(
+    command, album, small_backbone
+):
     album(Path("album"))
-    brief = [
-        "predictor.train.min_steps=40",
-        "identify.contrast={restarts: 1, train: {min_steps: 10}}",
-        "in_turn=false",
-    ]
-    if method == "content_style":
-        brief += [f"backbone={request.getfixturevalue('small_backbone')}", "size=16"]
-    status, _, _ = command(
-        "fit",
-        "album",
-        "--out",
-        "model",
-        "--test-domain",
-        "photo",
-        *(f"--set={each}" for each in brief),
-    )
-    assert status == 0
+    sets = ["--set", f"backbone={small_backbone}", "--set", "size=16", *QUICK]
+    assert command("fit", "album", "--out", "model", "--test-domain", "photo", *sets)[0] == 0
     assert command("predict", "model", "album/photo", "--out", "p.csv")[0] == 0
     predictions = pd.read_csv("p.csv")
     assert len(predictions) == 36

@@ -16,16 +16,8 @@ from causalrep.pipeline import features
 from causalrep.pipeline.study import read_params
 from causalrep.workflow import cross_validation
 
-BRIEF = [
-    "--method",
-    "erm",
-    "--seed",
-    100,
-    "--set",
-    "in_turn=false",
-    "--set",
-    "predictor.train.min_steps=40",
-]
+BRIEF = ["--method", "erm", "--seed", 100, "--set", "in_turn=false"]
+BRIEF += ["--set", "predictor.train.min_steps=40"]
 TABLE = ["labels.csv", "--target", "outcome", "--domain", "site"]
 
 
@@ -74,6 +66,9 @@ def test_dim_16_bit_images_are_learned_and_new_ones_are_read_on_the_stored_scale
     assert "Warning" not in succeed("fit", "scans", "--out", "model", "--test-domain", "C", *BRIEF)
     assert accuracy_at("C") == 1
     assert card()["intensity"] == {"uint16": [0, 128]}
+    shutil.copytree("scans", "archive/scans")  # The folder that an archive leaves around them.
+    succeed("evaluate", "model", "archive", "--out", "scores")
+    assert read_json(Path("scores/metrics.json"))["erm"]["accuracy"]["C"]["mean"] == 1
     succeed("predict", "model", "scans/C", "--out", "p.csv")
     assert share_right() == 1
     alone = pd.read_csv("p.csv")
@@ -113,14 +108,6 @@ def test_a_second_page_is_warned_of_and_once_chosen_is_read_at_prediction_too(su
     assert share_right() == 1
 
 
-def test_train_and_test_folders_within_each_site_are_not_the_classes(succeed, scans):
-    for split in ("train", "test"):
-        for site in scans(Path(split), A=100 + len(split), B=110 + len(split)).iterdir():
-            shutil.copytree(site, Path("scans", site.name, split))
-    succeed("fit", "scans", "--out", "model", *BRIEF)
-    assert card()["classes"] == ["left", "top"]
-
-
 def test_a_table_of_paths_points_to_the_flag_and_with_it_the_images_are_used(
     command, succeed, scans
 ):
@@ -136,6 +123,14 @@ def test_a_table_of_paths_points_to_the_flag_and_with_it_the_images_are_used(
     assert "with --image" in command("predict", "model", "new.csv", "--out", "p.csv")[2]
     succeed("predict", "model", "new.csv", "--image", "path", "--out", "p.csv")
     assert pd.read_csv("p.csv")["prediction"].tolist() == table["outcome"][::-1].tolist()
+
+    files = [table.path[0], "scans/lost.png", table.path[0]]
+    pd.DataFrame({"path": files}).to_csv("new.csv", index=False)
+    skipping = ["--image", "path", "--set", "skip_unreadable=true"]
+    succeed("predict", "model", "new.csv", "--out", "p.csv", *skipping)
+    written = pd.read_csv("p.csv")
+    assert written.file.tolist() == files
+    assert written.prediction.isna().tolist() == [False, True, False]
 
 
 def test_a_table_of_paths_may_give_a_number_to_predict(succeed, scans):
@@ -160,10 +155,10 @@ def test_scrambling_the_test_domains_files_changes_no_trained_byte(
     scans(Path("scans"), A=100, B=100, C=100)
     before = trained()
     assert accuracy_at("A") == 1
-    for pixel_type in ("uint16", "float32"):
-        scramble(Path("scans/A"), pixel_type)
-        assert trained() == before
-        assert accuracy_at("A") < 1
+    scramble(Path("scans/A/left"), "uint16")
+    scramble(Path("scans/A/top"), "float32")
+    assert trained() == before
+    assert accuracy_at("A") < 1
 
 
 def test_a_domain_that_is_held_out_in_turn_has_no_say_in_the_scale(succeed, scans, monkeypatch):

@@ -12,6 +12,7 @@ from causalrep.core.dataset import Dataset
 from causalrep.core.errors import DataError
 from causalrep.core.folds import site_folds
 from causalrep.data.own import split_task
+from causalrep.data.sources import read_recipe
 from causalrep.data.splits import training_rows
 from causalrep.data.storage import load_training
 from causalrep.data.task import Task
@@ -140,24 +141,26 @@ def test_an_estimator_counts_each_group_once_and_refuses_too_few_groups():
         model.fit(frame[INPUTS], frame.ill, sample_domain=frame.site, groups=wards)
 
 
-def test_predict_keeps_columns_as_they_are_written(command):
-    frame = visits(each=1).assign(prediction="=1+1")
-    frame.to_csv("visits.csv", index=False)
-    options = "--target ill --domain site --drop patient --drop prediction --method erm"
-    options += " --set in_turn=false"
-    assert command("fit", "visits.csv", *options.split(), "--out", "model")[0] == 0
-    predict = ["predict", "model", "visits.csv", "--out", "p.csv"]
-    assert command(*predict, "--keep", "Patient", "--keep", "sex", "--keep", "prediction")[0] == 0
-    written = pd.read_csv("p.csv", dtype=str)
-    assert written.patient.tolist() == frame.patient.tolist()
-    assert written.sex.tolist() == frame.sex.tolist()
-    assert set(written.input_prediction) == {"'=1+1"}
-    assert command(*predict, "--keep", "patent")[0] == 2
-
-
 def test_groups_that_are_the_sites_leave_nothing_to_validate_on_and_are_refused(clinics):
     frame = clinics(rows=30, classes=2)
     with pytest.raises(DataError, match="too few groups"):
         InvariantClassifier("erm").fit(
             frame[["dose"]], frame.y, sample_domain=frame.site, groups=frame.site
         )
+
+
+def test_rows_held_out_for_evaluation_are_in_no_run_that_leaves_a_domain_out(clinics, tmp_path):
+    frame = clinics(rows=50).assign(y=np.arange(200) + 0.5)  # So that y names the row.
+    frame.to_csv(path := tmp_path / "data.csv", index=False)
+    values = {"source": "table", "target": "y", "domain": "site", "test": ["D"]}
+    recipe = read_recipe(values, "data")
+
+    def rows(*samples):
+        return {value for sample in samples for value in sample.y}
+
+    main = recipe.build(100, path)
+    assert len(rows(*main.holdout.values())) == 15
+    for domain in "ABC":
+        others = recipe.build(100, path, left_out=domain)
+        assert domain not in others.train
+        assert rows(*others.train.values(), others.test[domain]) == rows(*main.train.values())

@@ -151,6 +151,27 @@ def test_the_texts_and_labels_of_a_test_domain_change_nothing_in_the_model(comma
     assert sorted(tables[0]["fields"][0]["text"]["words"]) == ["fever", "no fever"]
 
 
+def test_the_words_that_are_read_grow_with_what_the_notes_tell():
+    rng = np.random.default_rng(100)
+    words = np.array([a + b + c for a in "bcdfgh" for b in "aeiou" for c in "klmnprstvz"])
+    y = rng.integers(2, size=900)
+    tells = np.resize([0.09, -0.09], len(words)) * (np.arange(len(words)) < 200)
+    has_word = rng.random((len(y), len(words))) < 0.15 + np.outer(y - 0.5, tells)
+    notes = [
+        " ".join([*words[row], "zebulon" * (number < 4)]) for number, row in enumerate(has_word)
+    ]
+    frame = pd.DataFrame({"notes": notes, "dose": rng.normal(size=900), "site": np.arange(900) % 3})
+    real, noise = (
+        fit(frame.assign(y=each), **WORDS_ONLY).get_feature_names_out()
+        for each in (y, rng.permutation(y))
+    )
+    read = {name.split()[-1] for name in real}
+    assert len(read & set(words[:200])) > 170
+    assert len(read & set(words[200:])) < 10
+    assert "zebulon" not in read
+    assert list(noise) == ["dose"]
+
+
 def test_short_texts_are_read_if_their_type_is_set():
     frame = visits()
     frame["notes"] = frame.notes.str.split().str[-3:].str.join(" ").str.title()

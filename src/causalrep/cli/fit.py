@@ -7,7 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from causalrep.cli import say, warn
-from causalrep.cli.request import Request, show_overview
+from causalrep.cli.request import Request
 from causalrep.core.config import parse
 from causalrep.core.errors import DataError
 from causalrep.core.files import check_folder, is_writable, output_folder, write_json
@@ -22,7 +22,7 @@ from causalrep.report.model_page import Findings, headline, render_model, render
 from causalrep.report.parts import REPORT
 from causalrep.report.validation_page import write_by_domain, write_private
 from causalrep.workflow.assessment import MOST_FOLDS, fit_and_assess, held_out_groups, row_names
-from causalrep.workflow.cross_validation import Coding, domain_word
+from causalrep.workflow.cross_validation import Coding
 from causalrep.workflow.features import feature_settings, listed_task, read_images
 from causalrep.workflow.progress import working
 from causalrep.workflow.shortcut_view import view_of_model
@@ -39,11 +39,11 @@ def run_fit(args: Namespace) -> None:
     images = listing.images if listing else []
     task = _read_images(request, listing) if listing else request.read_rows()
     _, test = request.domains(task)
-    overview = describe(task, test, "images" if listing else "rows")
-    if listing:  # They were described before they were decoded.
+    if listing:  # They were shown before they were decoded.
+        overview = describe(task, test, "images")
         warn(task.warnings)
     else:
-        show_overview(overview, domain_word(task.reading))
+        overview = request.show(task)
 
     report = request.report
     coding = Coding.of(task, test, report.event)
@@ -104,9 +104,9 @@ def _whereabouts(out: Path, private: Path | None, has_gallery: bool) -> Iterator
 
 def _read_images(request: Request, listing: Listing) -> Task:
     listed = listed_task(listing, request.args.data)
-    trained, test = request.domains(listed)  # Before the backbone, which takes minutes.
+    trained, _ = request.domains(listed)
     by = request.read_subgroups() if request.args.by else None
-    show_overview(describe(listed, test, "images"))
+    request.show(listed)  # Before the backbone, which takes minutes.
     values = feature_settings(listing, trained, request.decoding)
     # A domain that is held out in turn has no more say in the intensity scale than a test domain.
     groups = held_out_groups(trained) if request.report.in_turn else []

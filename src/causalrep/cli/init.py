@@ -9,7 +9,7 @@ from argparse import Namespace
 from pathlib import Path
 from typing import Any
 
-from causalrep.cli.request import Request, show_overview
+from causalrep.cli.request import Request
 from causalrep.core.config import merge
 from causalrep.core.dataset import InputKind
 from causalrep.core.errors import CausalrepError, ConfigError, DataError
@@ -18,14 +18,13 @@ from causalrep.core.plugins import KINDS, PROJECT_FOLDER, project_names
 from causalrep.core.suits import Traits
 from causalrep.data.images.files import Listing
 from causalrep.data.images.listed import files_to_copy
-from causalrep.data.overview import describe
 from causalrep.data.own import split_domains
 from causalrep.data.tables.files import table_files
 from causalrep.data.task import Task
 from causalrep.methods import is_baseline
 from causalrep.pipeline.study import as_yaml
 from causalrep.workflow.features import feature_settings, listed_task
-from causalrep.workflow.fitting import DEFAULTS, ModelSettings, check_task
+from causalrep.workflow.fitting import DEFAULTS, ModelSettings
 from causalrep.workflow.progress import working
 from causalrep.workflow.run import ESTIMATOR, check_suits
 
@@ -116,8 +115,7 @@ def _params(
             "A study tests on one domain and trains on two or more, but there are only two. "
             "Use `fit`."
         )
-    check_task(task.within(trained))
-    show_overview(describe(task, test, "images" if listing else "rows"))
+    request.show(task)
 
     kind = task.kind
     features = {}

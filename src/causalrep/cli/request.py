@@ -19,9 +19,8 @@ from causalrep.data.follow_up import Horizon, with_status
 from causalrep.data.images.files import Listing, list_folder
 from causalrep.data.images.listed import list_table, path_column_warnings
 from causalrep.data.images.store import FeatureSettings
-from causalrep.data.overview import Overview
+from causalrep.data.overview import Overview, describe
 from causalrep.data.own import split_domains
-from causalrep.data.screening import check_table, check_target, screen_table
 from causalrep.data.tables.files import table_files
 from causalrep.data.tables.options import FileOptions, TableOptions
 from causalrep.data.tables.reading import read_task
@@ -30,6 +29,7 @@ from causalrep.fit.estimator import check_storable
 from causalrep.pipeline.study import from_yaml
 from causalrep.report.overview import brief
 from causalrep.report.parts import Site
+from causalrep.workflow.cross_validation import domain_word
 from causalrep.workflow.fitting import (
     ModelSettings,
     check_request,
@@ -188,11 +188,17 @@ class Request:
             task = with_status(task, self.horizon, args.test_domain)
         # At once, since a fit without the images may be refused, or be a long wait for nothing.
         warn(path_column_warnings(task.inputs))
-        training = task.within(self.domains(task)[0])
-        with working("checking"):  # Before any worker is started, or any project is written.
-            check_target(training)
-            check_table(training, screen_table(training))
         return task
+
+    def show(self, task: Task) -> Overview:
+        """Print what was read, and its warnings. Refuse it here, before any work is started."""
+        _, test = self.domains(task)
+        with working("checking"):
+            overview = describe(task, test, "images" if self.has_images else "rows", refuse=True)
+        warn(text for text in overview.warnings if text == overview.confounding)
+        say(brief(overview, Site.called(domain_word(task.reading))))
+        warn(text for text in overview.warnings if text != overview.confounding)
+        return overview
 
     def read_subgroups(self) -> pd.DataFrame:
         """Read the columns of `--by` for the task's rows, by their numbers or images' paths."""
@@ -244,10 +250,3 @@ def _split_names(lists: Sequence[str]) -> list[str]:
     if not (names := [name for row in rows for name in row if name]):
         raise ConfigError("--inputs names no column.")
     return names
-
-
-def show_overview(overview: Overview, domain_column: str = "") -> None:
-    """Print what was read, and its warnings. That the domain decides the class comes first."""
-    warn(text for text in overview.warnings if text == overview.confounding)
-    say(brief(overview, Site.called(domain_column)))
-    warn(text for text in overview.warnings if text != overview.confounding)

@@ -12,23 +12,23 @@ import http.client
 import io
 import json
 import os
-import shutil
 import sys
 import tempfile
 import urllib.request
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import BinaryIO, NamedTuple
 
 from causalrep.core.errors import DataError
-from causalrep.core.files import atomic, sha256
+from causalrep.core.files import atomic
 from causalrep.data.images.decoding import inspect_image
 from causalrep.data.images.files import ImageFile, find_images, write_pack
 
-LARGEST = 64 << 20  # Bytes, packed or unpacked. The largest file that we expect has 47 million.
+LARGEST = 1 << 30  # Bytes of one file, packed or unpacked.
 TIMEOUT = 30  # Seconds.
 GZIP_MAGIC = b"\x1f\x8b"
+PARQUET_END = b"PAR1"
 HUB = "https://huggingface.co"
 
 
@@ -119,12 +119,12 @@ def download_stage(name: str) -> None:
 
 def fetch(name: str, folder: Path) -> None:
     """Fill `folder` with the checked, unpacked files, or leave it as it was."""
-    download = DOWNLOADS[name]
+    files = DOWNLOADS[name].files
     with atomic(folder) as scratch:
         scratch.mkdir()
-        for file in download.files:
-            (scratch / file).write_bytes(_first_good(name, file))
-        sums = "".join(f"{digest}  {file}\n" for file, digest in download.files.items())
+        for file, digest in files.items():
+            (scratch / file).write_bytes(_first_good(name, file, digest, _places(name, file)))
+        sums = "".join(f"{digest}  {file}\n" for file, digest in files.items())
         (scratch / "SHA256SUMS").write_text(sums, newline="\n")
 
 
@@ -151,24 +151,26 @@ def _places(name: str, file: str) -> Iterator[Path | str]:
     yield from (f"{mirror}{file}.gz" for mirror in mirrors(download))
 
 
-def _first_good(name: str, file: str) -> bytes:
+def _first_good(name: str, file: str, digest: str, places: Iterable[Path | str]) -> bytes:
+    """Return a file from the first place that has it whole. Only Parquet may lack a `digest`."""
     failures = []
-    for place in _places(name, file):
+    for place in places:
         try:
             with _open(place) as stream:
                 content = stream.read(LARGEST)
             if content.startswith(GZIP_MAGIC):
                 content = gzip.GzipFile(fileobj=io.BytesIO(content)).read(LARGEST)
-            if hashlib.sha256(content).hexdigest() == DOWNLOADS[name].files[file]:
-                return content
-            problem = "not the expected file (wrong SHA-256)"
+            if digest and hashlib.sha256(content).hexdigest() != digest:
+                raise OSError("not the expected file (wrong SHA-256)")
+            if not (digest or content.endswith(PARQUET_END)):
+                raise OSError("not a whole Parquet file")
+            return content
         except (OSError, EOFError, zlib.error, http.client.HTTPException) as error:
-            problem = str(error)
-        if isinstance(place, Path):  # A user's own copy is never passed over in silence.
-            raise DataError(f"{place} is damaged: {problem}. Replace it or remove it.")
-        failures.append(f"{place}: {problem}")
+            if isinstance(place, Path):  # A user's own copy is never passed over in silence.
+                raise DataError(f"{place} is damaged: {error}. Replace it or remove it.") from None
+            failures.append(f"{place}: {error}")
     raise DataError(
-        f"Cannot get {file}.gz. Put it in $CAUSALREP_DATA/{name}/ and run again. "
+        f"Cannot get {file}. Put it in $CAUSALREP_DATA/{name}/ and run again. "
         f"Tried {'; '.join(failures)}"
     )
 
@@ -215,27 +217,17 @@ def _readable(images: list[ImageFile]) -> list[ImageFile]:
 
 
 def _download(name: str, folder: Path) -> list[Path]:
-    from pyarrow import parquet  # Slow to import, and the check of params.yaml reads this file.
-
     download = PHOTO_DOWNLOADS[name]
     hub = os.environ.get("HF_ENDPOINT", HUB).rstrip("/")
     for shard, digest in download.shards.items():
         url = f"{hub}/datasets/{download.repository}/resolve/{download.revision}/data/{shard}"
-        try:
-            with _open(url) as reply, (folder / shard).open("wb") as file:
-                shutil.copyfileobj(reply, file)
-            if digest and sha256(folder / shard) != digest:
-                raise ValueError("not the expected file (wrong SHA-256)")
-            parquet.read_metadata(folder / shard)
-        except (OSError, ValueError, http.client.HTTPException) as error:
-            fix = f"Put its images or its Parquet files in $CAUSALREP_DATA/{name}/ and run again."
-            raise DataError(f"Cannot get {name}. {fix} Tried {url}: {error}") from None
+        (folder / shard).write_bytes(_first_good(name, shard, digest, [url]))
     return [folder / shard for shard in download.shards]
 
 
 def _parquet_images(path: Path, unpacked: BinaryIO) -> Iterator[ImageFile]:
     """Yield the image of each row of `image`, `domain` and `label`, its bytes put in `unpacked`."""
-    import pyarrow
+    import pyarrow  # Slow to import, and the check of params.yaml reads this file.
     from pyarrow import parquet
 
     try:

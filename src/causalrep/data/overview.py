@@ -11,7 +11,7 @@ from pydantic import BaseModel
 
 from causalrep.core.dataset import Array
 from causalrep.core.names import first_few, natural
-from causalrep.data.screening import screen_table
+from causalrep.data.screening import check_table, check_target, screen_table
 from causalrep.data.tables.labels import look_alikes
 from causalrep.data.task import Task
 
@@ -89,10 +89,13 @@ class Overview(BaseModel):
         return sum(domain.rows for domain in self.domains)
 
 
-def describe(task: Task, test: Collection[str] = (), unit: str = "rows") -> Overview:
+def describe(
+    task: Task, test: Collection[str] = (), unit: str = "rows", refuse: bool = False
+) -> Overview:
     """Count a task's rows by domain and class, and its missing values by domain and column.
 
     The `test` domains are counted, but settle no column's type. `unit` is "rows" or "images".
+    With `refuse`, a table is refused as a fit would refuse it, such as for a leak.
 
     Examples
     --------
@@ -118,7 +121,11 @@ def describe(task: Task, test: Collection[str] = (), unit: str = "rows") -> Over
         warnings=list(dict.fromkeys(warnings)),
     )
     if isinstance(task.inputs, pd.DataFrame):
-        screened = screen_table(task.within(trained))
+        training = task.within(trained)
+        screened = screen_table(training)
+        if refuse:
+            check_target(training)
+            check_table(training, screened)
         schema = screened.schema
         overview.warnings = list(dict.fromkeys([*overview.warnings, *screened.warnings]))
         is_missing = task.inputs.isna().to_numpy(copy=True)

@@ -16,7 +16,6 @@ import scipy
 from causalrep.core.dataset import Array
 from causalrep.core.errors import DataError
 from causalrep.core.names import FEWEST_SHARING, first_few, quoted
-from causalrep.core.words import presence
 from causalrep.data.follow_up import check_no_follow_up
 from causalrep.data.tables.labels import label, look_alikes
 from causalrep.data.tables.options import (
@@ -34,6 +33,7 @@ from causalrep.data.tables.text import (
     Encoder,
     TextReader,
     is_installed,
+    presence,
     telling_words,
     texts_of,
 )

@@ -29,13 +29,12 @@ from causalrep.core.errors import CausalrepError
 from causalrep.core.linear import group_means, standardise
 from causalrep.core.names import FEWEST_SHARING
 from causalrep.core.shortcut import Shortcut, ShortcutKind
-from causalrep.core.words import shared_words, z_scores
 from causalrep.data.images.decoding import decode
 from causalrep.data.images.files import ImageFile
 from causalrep.data.images.store import ImageIndex, ImageTask
 from causalrep.data.overview import confounding
 from causalrep.data.tables.labels import levels
-from causalrep.data.tables.text import texts_of
+from causalrep.data.tables.text import shared_words, texts_of, z_scores
 from causalrep.data.targets import shortcut_states
 from causalrep.data.task import Task
 from causalrep.evaluate.shortcut_check import read_shortcut, row_weights, within_domains

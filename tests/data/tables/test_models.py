@@ -99,14 +99,21 @@ def test_prediction_warns_of_a_trusted_empty_column_and_of_blank_rows(command, r
     assert pd.read_csv("p.csv").outside_support.tolist()[:4] == [True, True, True, False]
 
 
-@pytest.mark.parametrize("skipped", [",,", "", "id,a,b"])
-def test_a_row_without_data_keeps_its_place_in_the_predictions(command, rows, skipped):
+def test_a_row_without_data_keeps_its_place_in_the_predictions(command, rows):
     rows.to_csv("t.csv", index=False)
     assert command(*FIT, *EASY)[0] == 0
-    Path("new.csv").write_text(f"id,a,b\nann,1,0\n{skipped}\nbob,-1,0\n")
-    assert command(*PREDICT, "--keep", "id")[0] == 0
-    written = pd.read_csv("p.csv", keep_default_na=False)[["id", "prediction"]]
-    assert written.to_numpy().tolist() == [["ann", "Yes"], ["", ""], ["bob", "No"]]
+    Path("new.csv").write_text("id,a,b\n007,1,0\n,,\n\nid,a,b\n=1+1,-1,0\n")
+    assert command(*PREDICT, "--keep", "ID", "--keep", "a")[0] == 0
+    written = pd.read_csv("p.csv", dtype=str, keep_default_na=False)[["id", "a", "prediction"]]
+    assert written.to_numpy().tolist() == [
+        ["007", "1", "Yes"],
+        *[[""] * 3] * 3,
+        ["'=1+1", "-1", "No"],
+    ]
+    assert command(*PREDICT, "--keep", "di")[0] == 2
+    Path("new.csv").write_text("prediction,a,b\nmine,1,0\n")
+    assert command(*PREDICT, "--keep", "prediction")[0] == 0
+    assert pd.read_csv("p.csv").input_prediction.tolist() == ["mine"]
 
 
 def test_columns_labelled_by_numbers_are_matched_by_label(rows, tmp_path):

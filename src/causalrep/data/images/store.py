@@ -98,8 +98,7 @@ class ImageIndex(BaseModel):
     backbone, size, page, intensity
         The settings of those names.
     scalings
-        The scales of each stored version of the rows. In a store that has none, each file was
-        scaled on its own.
+        The scales of each stored version of the rows.
     """
 
     names: list[str]
@@ -133,8 +132,6 @@ class ImageIndex(BaseModel):
 
     def version(self, domains: Collection[str]) -> int:
         """Return which stored version of the rows has its scales from these domains alone."""
-        if not self.scalings:
-            return 0
         wanted = self.scaling(domains)
         if wanted not in self.scalings:
             setting = ", ".join(f"{name}: {scale}" for name, scale in wanted.items())
@@ -227,29 +224,20 @@ class ImageTask(Task):
 
 def image_task(index: ImageIndex, versions: Sequence[Array], trained: Collection[str]) -> ImageTask:
     """Return stored images as a task, with the warnings for a model of the `trained` domains."""
-    task = stored_task(index)
-    task = replace(task, warnings=image_warnings(index) + intensity_warnings(index, trained))
+    task = replace(stored_task(index), warnings=image_warnings(index, trained))
     return ImageTask(**vars(task), index=index, versions=versions)
 
 
 def card_fields(index: ImageIndex, trained: Collection[str]) -> dict[str, Any]:
     """Return what a model of the `trained` domains must know to read new images as these were."""
-    known: dict[str, Any] = {
-        "intensity": index.trained_scales(trained) if index.scalings else None,
-        "page": index.page,
-    }
+    known: dict[str, Any] = {"intensity": index.trained_scales(trained), "page": index.page}
     if index.backbone:
         known |= {"backbone": index.backbone, "shape": [3, index.size, index.size]}
     return known
 
 
-def intensity_warnings(index: ImageIndex, trained: Collection[str]) -> list[str]:
-    """Warn of the images that the scales of the `trained` domains do not suit."""
-    return scale_warnings(index.trained_scales(trained), index.named_ranges())
-
-
-def image_warnings(index: ImageIndex) -> list[str]:
-    """Say how the images were read, and which are identical."""
+def image_warnings(index: ImageIndex, trained: Collection[str]) -> list[str]:
+    """Say how the images were read, which are identical, and which the `trained` scales miss."""
     warnings = list(index.warnings)
     if index.skipped:
         warnings.append(f"{len(index.skipped)} unreadable images were skipped.")
@@ -260,4 +248,4 @@ def image_warnings(index: ImageIndex) -> list[str]:
             f"{original}. Each set of them counts as one group, and stays on one side of every "
             "split."
         )
-    return warnings
+    return warnings + scale_warnings(index.trained_scales(trained), index.named_ranges())

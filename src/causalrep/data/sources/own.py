@@ -16,7 +16,6 @@ from causalrep.data.images.files import site_of
 from causalrep.data.images.store import (
     card_fields,
     image_warnings,
-    intensity_warnings,
     read_index,
     rows_name,
     stored_task,
@@ -108,8 +107,7 @@ class Images:
         trained, test = split_domains(task.domains, options.test)
         task = replace(task, reading=card_fields(index, trained))
         numbered = split_rows(task, test, options.holdout, seed, options.left_out)
-        warnings = numbered.warnings + image_warnings(index)
-        warnings += intensity_warnings(index, trained)
+        warnings = numbered.warnings + image_warnings(index, trained)
         path = folder / rows_name(index.version(trained))
         x = np.load(path, mmap_mode="r")
         if x.ndim == 4:  # Pixels stay on disk, and are read a batch at a time.

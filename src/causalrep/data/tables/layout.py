@@ -8,6 +8,7 @@ import re
 from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
+from itertools import takewhile
 from pathlib import Path
 
 import numpy as np
@@ -85,25 +86,46 @@ def find_table(grid: Grid, expected: Collection[str]) -> Cells:
     if not counts[:HEAD].any():
         raise DataError(f"{grid.path} holds no table.")
     header = _header(columns, counts, expected)
-    cells = Cells(grid.path, pa.table({}), np.arange(0), grid.delimiter, warnings=grid.warnings)
-    cells.first_row = grid.first_row + header + 1
-    is_data = _data_rows(grid, counts, header, cells)
+    is_data = np.arange(len(counts)) > header
+    left_out: Counter[str] = Counter()
+    warnings = list(grid.warnings)
+
+    def skip(rows: Array, reason: str, warns: bool = True) -> None:
+        is_data[rows] = False
+        left_out[reason] += len(rows)
+        if len(rows) and warns:
+            warnings.append(
+                f"{len(rows):,} rows of {grid.path.name} are skipped as {reason}, from row "
+                f"{rows[0] + grid.first_row}."
+            )
+
+    skip(_notes(columns, counts, header), "notes below the table", warns=False)
+    skip(_repeats(columns, header, is_data), "repeats of the header", warns=False)
+    is_data &= counts > 0
+    last = np.flatnonzero(is_data).max(initial=header)
+    skip(header + np.flatnonzero(counts[header:last] == 0), "empty")
     names = _row(columns, header)
     if _has_row_names(grid, header, filled, is_data):
         names = ["", *names[:-1]]
     elif grid.widths:
         _check_widths(grid, header, filled, is_data)
-    _skip_label_rows(grid, is_data, cells)
-    _skip_total_row(grid, is_data, cells)
+    skip(_label_rows(columns, np.flatnonzero(is_data)[:HEAD]), "labels or units below the header")
+    skip(_total_rows(columns, np.flatnonzero(is_data)), "totals")
 
     has_data = np.asarray(filled.any(axis=0, where=is_data[:, None]))
     kept = [index for index, name in enumerate(names) if name or has_data[index]]
     written = [as_written(names[index]) for index in kept]
     names = column_names(grid.path, written)
-    cells.unnamed = [name for name, text in zip(names, written, strict=True) if not text]
-    cells.table = _take(pa.table([columns[index] for index in kept], names), is_data)
-    cells.rows = np.flatnonzero(is_data) + grid.first_row
-    return cells
+    return Cells(
+        grid.path,
+        _take(pa.table([columns[index] for index in kept], names), is_data),
+        np.flatnonzero(is_data) + grid.first_row,
+        grid.delimiter,
+        first_row=grid.first_row + header + 1,
+        unnamed=[name for name, text in zip(names, written, strict=True) if not text],
+        rows_left_out=+left_out,
+        warnings=warnings,
+    )
 
 
 def _take(table: pa.Table, chosen: Array) -> pa.Table:
@@ -132,46 +154,23 @@ def _header(columns: Sequence[pa.Array], counts: Array, expected: Collection[str
     return int(max(wide, key=lambda row: (found[row], counts[row])))
 
 
-def _data_rows(grid: Grid, counts: Array, header: int, cells: Cells) -> Array:
-    """Mark the rows below the header, less notes, empty rows and repeats of the header."""
-    end = _first_note(grid.columns, counts, header) if counts[header] > 2 else len(counts)
-    is_data = counts > 0
-    _count(cells, "notes below the table", is_data[end:].sum())
-    is_data[: header + 1] = False
-    is_data[end:] = False
-
-    repeats = np.flatnonzero(is_data)
-    for column in grid.columns:
-        if len(repeats):
-            repeats = repeats[np.asarray(pc.equal(column.take(repeats), column[header]))]
-    is_data[repeats] = False
-    _count(cells, "repeats of the header", len(repeats))
-
-    last = np.flatnonzero(is_data).max(initial=header)
-    empty = np.flatnonzero(counts[header:last] == 0) + header + grid.first_row
-    if len(empty):
-        _count(cells, "empty", len(empty))
-        cells.warnings.append(
-            f"{grid.path.name} has {len(empty):,} empty rows, from row {empty[0]}. "
-            "They are skipped."
-        )
-    return is_data
+def _repeats(columns: Sequence[pa.Array], header: int, is_data: Array) -> Array:
+    rows = np.flatnonzero(is_data)
+    for column in columns:
+        if len(rows):
+            rows = rows[np.asarray(pc.equal(column.take(rows), column[header]))]
+    return rows
 
 
-def _count(cells: Cells, reason: str, rows: int) -> None:
-    if rows:
-        cells.rows_left_out[reason] += int(rows)
-
-
-def _first_note(columns: Sequence[pa.Array], counts: Array, header: int) -> int:
-    """Return the row from which, after an empty one, there is nothing but lone cells of words."""
-    last_wide = max(header, np.flatnonzero(counts > 1)[-1])
-    gaps = np.flatnonzero(counts[last_wide:] == 0) + last_wide
-    for gap in gaps[-HEAD:]:
-        lone = ("".join(_row(columns, row)) for row in np.flatnonzero(counts[gap:]) + gap)
-        if all(any(map(str.isalpha, cell)) for cell in lone):
-            return int(gap)
-    return len(counts)
+def _notes(columns: Sequence[pa.Array], counts: Array, header: int) -> Array:
+    """Return the last rows if, after an empty one, they are nothing but lone cells of words."""
+    if counts[header] > 2:
+        last_wide = np.flatnonzero(counts > 1)[-1]
+        for gap in (np.flatnonzero(counts[last_wide:] == 0) + last_wide)[-HEAD:]:
+            rows = np.flatnonzero(counts[gap:]) + gap
+            if all(any(map(str.isalpha, "".join(_row(columns, row)))) for row in rows):
+                return rows
+    return np.arange(0)
 
 
 def _has_row_names(grid: Grid, header: int, filled: Array, is_data: Array) -> bool:
@@ -199,62 +198,42 @@ def _check_widths(grid: Grid, header: int, filled: Array, is_data: Array) -> Non
         )
 
 
-def _skip_label_rows(grid: Grid, is_data: Array, cells: Cells) -> None:
-    """Skip the first rows below the header that hold questions, labels or units."""
-    rows = np.flatnonzero(is_data)[:HEAD]
-    if len(rows) < MOST_LABEL_ROWS + FEWEST_TO_COMPARE:
-        return
-    for row in rows[:MOST_LABEL_ROWS]:
-        row_cells = _row(grid.columns, row)
-        example = _label_in(row_cells, grid.columns, rows[MOST_LABEL_ROWS:])
-        if not example:
-            return
-        is_data[row] = False
-        _count(cells, "labels or units below the header", 1)
-        cells.warnings.append(
-            f"Row {row + grid.first_row} of {grid.path.name} holds labels or units, such as "
-            f"'{example}', and not data. It is skipped."
-        )
+def _label_rows(columns: Sequence[pa.Array], rows: Array) -> Array:
+    """Return the first of these rows, as long as they hold questions, labels or units."""
+    below = rows[MOST_LABEL_ROWS:]
+    first = rows[: MOST_LABEL_ROWS if len(below) >= FEWEST_TO_COMPARE else 0]
+    found = takewhile(lambda row: _holds_labels(_row(columns, row), columns, below), first)
+    return np.fromiter(found, int)
 
 
-def _label_in(row: Sequence[str], columns: Sequence[pa.Array], data_rows: Array) -> str:
-    """Return a cell that shows the row to be no data, or "" if it may be data.
+def _holds_labels(row: Sequence[str], columns: Sequence[pa.Array], data_rows: Array) -> bool:
+    """Tell whether a row is no data.
 
     Such a row has no number, and no value that its column has further down. It has words above
     numbers, or above two columns whose values all repeat.
     """
     if any(NO_LETTERS.fullmatch(cell) for cell in row):
-        return ""
-    above_numbers = []
-    above_categories = []
+        return False
+    above_numbers = above_categories = 0
     for cell, column in zip(row, columns, strict=True):
-        if cell.lower() in MISSING_MARKS | MARKS_AMONG_NUMBERS:
-            continue
         below = [
             each for each in column.take(data_rows).to_pylist() if each.lower() not in MISSING_MARKS
         ]
+        if not below or cell.lower() in MISSING_MARKS | MARKS_AMONG_NUMBERS:
+            continue
         if key(cell) in map(key, below):
-            return ""
-        if below and all(NO_LETTERS.fullmatch(each) for each in below):
-            above_numbers.append(cell)
-        elif below and min(Counter(below).values()) > 1:
-            above_categories.append(cell)
-    if above_numbers:
-        return above_numbers[0]
-    return above_categories[0] if len(above_categories) > 1 else ""
+            return False
+        above_numbers += all(NO_LETTERS.fullmatch(each) for each in below)
+        above_categories += min(Counter(below).values()) > 1
+    return above_numbers > 0 or above_categories > 1
 
 
-def _skip_total_row(grid: Grid, is_data: Array, cells: Cells) -> None:
-    """Skip the last rows if they start with a word such as Total, which no other row does."""
-    rows = np.flatnonzero(is_data)
-    for row in rows[:FEWEST_TO_COMPARE:-1]:
-        column = next(column for column in grid.columns if column[row].as_py())
+def _total_rows(columns: Sequence[pa.Array], rows: Array) -> Array:
+    """Return the last rows, as long as they start with a word such as Total that no other has."""
+
+    def is_total(row: int) -> bool:
+        column = next(column for column in columns if column[row].as_py())
         word = column[row].as_py()
-        if not TOTAL.fullmatch(key(word)) or pc.sum(pc.equal(column, word)).as_py() > 1:
-            return
-        is_data[row] = False
-        _count(cells, "totals", 1)
-        cells.warnings.append(
-            f"Row {row + grid.first_row} of {grid.path.name} starts with '{word}', so it is taken "
-            "for a summary of the others. It is skipped."
-        )
+        return bool(TOTAL.fullmatch(key(word))) and pc.sum(pc.equal(column, word)).as_py() == 1
+
+    return np.fromiter(takewhile(is_total, rows[:FEWEST_TO_COMPARE:-1]), int)[::-1]

@@ -26,12 +26,12 @@ import platformdirs
 import pyarrow.compute as pc
 import scipy
 from pydantic import BaseModel
+from scipy import sparse
 
 from causalrep.core.dataset import DIMENSION, WORD, Array
 from causalrep.core.errors import ConfigError
 from causalrep.core.files import sha256
 from causalrep.core.names import FEWEST_SHARING
-from causalrep.core.words import presence, shared_words, z_scores
 from causalrep.data.tables.cells import MISSING_MARKS, Text
 
 INSTALL = "Install causalrep with its extra `text`."
@@ -250,3 +250,51 @@ def telling_words(texts: Array, y: Array, domain: Array, has_classes: bool) -> l
     is_telling = (p_values.reshape(z.shape) < FALSE_DISCOVERIES).any(1)
     order = np.argsort(-z.max(1), kind="stable")[:MOST_WORDS]
     return words[order[is_telling[order]]].tolist()
+
+
+# The words of free text, and how strongly each goes with a number
+
+# Letters only, so that no date or record number is a word. "no fever" is one, and is not "fever".
+TOKEN = r"\b(?:(?:no|not|never|without|denies) )?[^\W\d_]{2,}\b"
+
+
+def presence(texts: Sequence[str], words: Sequence[str]) -> Array:
+    """Mark which of the words each text has, as (texts, words).
+
+    Examples
+    --------
+    >>> presence(["Fever, no cough", "a cough"], ["fever", "cough"]).tolist()
+    [[True, False], [False, True]]
+    """
+    from sklearn.feature_extraction.text import CountVectorizer  # Slow to import.
+
+    if not words:
+        return np.zeros((len(texts), 0), bool)
+    counter = CountVectorizer(token_pattern=TOKEN, vocabulary=words, binary=True, dtype=bool)
+    return counter.transform(texts).toarray()
+
+
+def shared_words(texts: Sequence[str]) -> tuple[Array, sparse.csr_array]:
+    """Return the words that enough texts share to be stored, and which text has which."""
+    from sklearn.feature_extraction.text import CountVectorizer
+
+    counter = CountVectorizer(token_pattern=TOKEN, min_df=FEWEST_SHARING, binary=True)
+    try:
+        has_word = sparse.csr_array(counter.fit_transform(texts))
+    except ValueError:  # There is no such word.
+        return np.zeros(0, object), sparse.csr_array((len(texts), 0))
+    return counter.get_feature_names_out(), has_word
+
+
+def z_scores(has_word: sparse.csr_array, values: Array) -> Array:
+    """Test each word against each column of centred `values`, and return z, as (words, columns).
+
+    The variance is the larger of the pooled one and the word's own (White, 1980). With the pooled
+    one alone, a rare word would look telling whenever it met a rare outcome twice.
+    """
+    rows = has_word.sum(0)[:, None]
+    share = rows / has_word.shape[0]
+    squares = np.square(values)
+    own = (1 - 2 * share) * (has_word.T @ squares) + share**2 * squares.sum(0)
+    pooled = rows * (1 - share) * squares.mean(0)
+    return has_word.T @ values / np.sqrt(np.maximum(own, pooled) + 1e-12)
