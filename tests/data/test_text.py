@@ -162,14 +162,14 @@ def test_the_words_that_are_read_grow_with_what_the_notes_tell():
     ]
     frame = pd.DataFrame({"notes": notes, "dose": rng.normal(size=900), "site": np.arange(900) % 3})
     real, noise = (
-        fit(frame.assign(y=each), **WORDS_ONLY).get_feature_names_out()
+        fit(frame.assign(y=each), **WORDS_ONLY).model_.card.table.fields[0].text.words
         for each in (y, rng.permutation(y))
     )
-    read = {name.split()[-1] for name in real}
+    read = set(real)
     assert len(read & set(words[:200])) > 170
     assert len(read & set(words[200:])) < 10
     assert "zebulon" not in read
-    assert list(noise) == ["dose"]
+    assert noise == []
 
 
 def test_short_texts_are_read_if_their_type_is_set():
