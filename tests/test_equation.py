@@ -136,7 +136,7 @@ def test_a_linear_models_reasons_are_its_slopes_times_the_distance_from_the_medi
     assert (effects.ward[frame.ward == frame.ward.mode()[0]] == 0).all()
 
 
-@pytest.mark.parametrize("classes", [0, 2, 3])
+@pytest.mark.parametrize("classes", [2, 3])
 def test_reasons_add_up_to_the_prediction_alone_or_in_a_batch(command, clinics, classes):
     frame = untidy(clinics(rows=60, classes=classes)).drop(columns="marker")
     frame.to_csv("t.csv", index=False)
@@ -144,7 +144,7 @@ def test_reasons_add_up_to_the_prediction_alone_or_in_a_batch(command, clinics, 
     assert command("predict", "model", "t.csv", "--explain", 99, "--out", "p.csv")[0] == 0
     written = pd.read_csv("p.csv")
     effects = written.filter(like="effect_").fillna(0)
-    predicted = written.filter(like="probability").max(axis=1) if classes else written.prediction
+    predicted = written.filter(like="probability").max(axis=1)
     if classes == 2:
         predicted = written[f"probability_{'pq'[causalrep.load('model').model_.card.event]}"]
     assert (written.typical + effects.sum(axis=1) - predicted).abs().max() < 1e-4

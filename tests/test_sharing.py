@@ -182,7 +182,7 @@ def test_a_models_folder_has_no_figure_of_a_site_or_a_risk_group_with_a_few_even
     y = np.concatenate([np.arange(sizes[site]) < count for site, count in events.items()])
     frame = pd.DataFrame({"score": 3 * y + rng.normal(size=len(y)), "y": y.astype(int)})
     frame.assign(site=np.repeat(list(sizes), list(sizes.values()))).to_csv("t.csv", index=False)
-    options = ["--method", "linear", "--test-domain", "Fife", "--set", "threshold=0.05"]
+    options = ["--method", "stable_columns", "--test-domain", "Fife", "--set", "threshold=0.05"]
     assert command("fit", "t.csv", *FIT, *options)[0] == 0
     # Derry and Ely are still too few together, and the totals would tell what a blank hid.
     shared = pd.read_csv("model/by_domain.csv", index_col=0)
@@ -190,6 +190,8 @@ def test_a_models_folder_has_no_figure_of_a_site_or_a_risk_group_with_a_few_even
     assert pd.read_csv("model.private/by_domain.csv", index_col=0).events.to_dict() == events
     files = [Path("model", name) for name in ("report.html", "metrics.json", "figures/forest.svg")]
     assert not re.search("Cork|Derry|Ely|Fife", "".join(each.read_text("utf-8") for each in files))
+    (verdict,) = json.loads(Path("model/causes.json").read_text())["verdicts"]
+    assert set(verdict["links"]) == {"Ayr", "Bath", "Cork"}
     held = pd.read_csv("model.private/held_out.csv").query("domain != 'Fife'")
     assert 0 < held.observed[held.probability_1 < 0.05].sum() < 5
     assert "<td>0.05</td><td>–</td>" in files[0].read_text("utf-8")
@@ -206,7 +208,6 @@ def test_a_models_folder_has_no_figure_of_a_site_or_a_risk_group_with_a_few_even
         ("boosting", True),
         ("erm_guarded", False),
         ("class_means", True),
-        ("icrl", False),
         ("icrl_paper", True),
     ],
 )

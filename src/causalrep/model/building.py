@@ -13,8 +13,9 @@ from causalrep.adapt.rows import Rows, enough_rows, shortcut_values
 from causalrep.core.causes import Causes
 from causalrep.core.dataset import Dataset
 from causalrep.core.folds import is_throwaway
+from causalrep.core.names import FEWEST_SHARING
 from causalrep.core.results import Fitted, Outcome
-from causalrep.core.sharing import stored_name
+from causalrep.core.sharing import once_a_group, stored_name
 from causalrep.data.overview import confounding
 from causalrep.data.tables.schema import Schema
 from causalrep.data.targets import usual_event
@@ -65,7 +66,7 @@ def build_model(
     if (shortcut := outcome.fitted.shortcut) is not None:
         parts["shortcut"] = shortcut
         card.shortcut = shortcut.kind
-    model = Model(card, _within(outcome.causes, card.domains), parts)
+    model = Model(card, _shareable(outcome.causes, data), parts)
     if data.kind == "table":
         _describe_columns(model, data, seed)
     else:
@@ -73,8 +74,15 @@ def build_model(
     return model
 
 
-def _within(causes: Causes, domains: list[str]) -> Causes:
-    """Return the verdicts with their figures for these domains alone."""
+def _shareable(causes: Causes, data: Dataset) -> Causes:
+    """Return the verdicts without their figures for a domain of a few rows, or of a few events.
+
+    With one event, each column's link to the target would be that patient's own value.
+    """
+    cell = 2 * data.domain + (data.y if len(data.classes) == 2 else 0)
+    counts = np.bincount(once_a_group(cell, data.cluster), minlength=2 * len(data.domains))
+    is_few = ((counts > 0) & (counts < FEWEST_SHARING)).reshape(-1, 2).any(1)
+    domains = np.array(data.domains)[~is_few]
     verdicts = []
     for verdict in causes.verdicts:
         links = {name: link for name, link in verdict.links.items() if name in domains}

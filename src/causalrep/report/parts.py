@@ -174,7 +174,7 @@ def tiled(images: Any, across: int) -> Any:
     images = np.array(images, np.uint8).repeat(scale, axis=1).repeat(scale, axis=2)
     padding = [(0, -len(images) % across), (1, 1), (1, 1), (0, 0)]
     framed = np.pad(images, padding, constant_values=255)
-    return np.vstack([np.hstack(line) for line in np.split(framed, len(framed) // across)])
+    return np.vstack([np.hstack(list(line)) for line in np.split(framed, len(framed) // across)])
 
 
 class Page(NamedTuple):

@@ -85,7 +85,11 @@ def _caption(view: ShortcutView, site: Site) -> Iterator[str]:
         yield "The difference of a row from the others allows for the target. Middle grey is none."
     if any(None in line for signal in view.signals for line in signal.means):
         yield "Where there are too few rows, no figure is shown."
-    shown = {"classes": view.classes, "domains": view.domains, view.kind: view.signals}
+    shown: dict[str, Any] = {
+        "classes": view.classes,
+        "domains": view.domains,
+        view.kind: view.signals,
+    }
     for noun, total in view.totals.items():
         if len(shown[noun]) < total:
             name = site.many if noun == "domains" else noun

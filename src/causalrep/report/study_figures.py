@@ -284,7 +284,7 @@ def _style_swaps(swaps: Rows) -> Iterator[Picture]:
         yield picture(_image_grid(grid), f"{name}: swapping style", caption)
 
 
-def _traversals(traversals: Rows) -> Iterator[Picture]:
+def _traversals(traversals: dict[str, Any]) -> Iterator[Picture]:
     caption = (
         "Along each line, one latent of a held-out image moves from its low values to its high "
         "ones. A dropped latent should change the shortcut and nothing else."

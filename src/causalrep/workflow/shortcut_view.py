@@ -28,6 +28,7 @@ from causalrep.core.dataset import (
 from causalrep.core.errors import CausalrepError
 from causalrep.core.linear import group_means, standardise
 from causalrep.core.names import FEWEST_SHARING
+from causalrep.core.sharing import once_a_group
 from causalrep.core.shortcut import Shortcut, ShortcutKind
 from causalrep.data.images.decoding import decode
 from causalrep.data.images.files import ImageFile
@@ -197,9 +198,10 @@ def _cells(values: Array, data: Dataset, group: Array, groups: int) -> Array:
     means = group_means(values, cell, weights, count)
     spreads = np.sqrt(group_means(np.square(values - means[cell]), cell, weights, count))
     rows = np.bincount(cell, minlength=count)[:, None]
+    units = np.bincount(once_a_group(cell, data.cluster), minlength=count)[:, None]
     ones = np.column_stack([np.bincount(cell, each == 1, count) for each in values.T])
     rarer = np.minimum(ones, rows - ones)  # A share gives the count of its rows away.
-    is_few = (rows < FEWEST_SHARING) | ((rarer > 0) & (rarer < FEWEST_SHARING))
+    is_few = (units < FEWEST_SHARING) | ((rarer > 0) & (rarer < FEWEST_SHARING))
     return np.where(is_few, np.nan, [means, spreads]).reshape(2, len(data.domains), groups, -1)
 
 
