@@ -34,6 +34,8 @@ MOST_COMPONENTS = 48
 MOST_DOMAINS = 24
 STEPS = 40
 
+RARE = 0.05  # A class with this share of its usual rows in a domain counts half there.
+
 
 class Options(Settings):
     """At most `directions` are sought, among at most `components` principal components."""
@@ -107,6 +109,11 @@ class Misfit:
         variances, axes = np.linalg.eigh((self.shares * given_y).sum(0))
         self.turn = axes / np.sqrt(variances.clip(1e-4)) @ axes.T
         self.given_y = self.turn @ given_y @ self.turn
+        self.has_classes = bool(rows.data.classes)
+        # A domain that lacks a class says nothing of it, so it is given the others' slope.
+        shared = (self.shares * self.slopes_on_y).sum(0)
+        own = (self.moments - shared @ of_y) @ np.linalg.inv(of_y + RARE * np.eye(of_y.shape[1]))
+        self.gaps = self.turn @ (shared + own)
 
     def search(self, most: int) -> Iterator[Array]:
         """Yield one direction, then two, and so on while each lowers the misfit beyond noise."""
@@ -177,20 +184,30 @@ class Misfit:
 
     def forward(self, patterns: Array) -> tuple[float, Array]:
         """Return the forward misfit, and its gradient."""
+        if not self.has_classes:
+            return self._pull(patterns, self.covariances, self.moments, sign=-1)
+        value, gradient = self._pull(self.turn @ patterns, self.given_y, self.gaps, sign=1)
+        return value, self.turn @ gradient
+
+    def _pull(
+        self, patterns: Array, covariances: Array, moments: Array, sign: int
+    ) -> tuple[float, Array]:
+        """Return Σ p |P (moments − covariances w)|² / (1 ± |w|²), and its gradient."""
         dual = _dual(patterns)
         away = np.eye(len(patterns)) - patterns @ dual.T
-        slopes = away @ self.moment
+        moment = (self.shares * moments).sum(0)
+        slopes = away @ moment
         outputs = slopes.shape[1]
-        unexplained = 1.001 - np.vdot(slopes, slopes) / outputs
-        pulls = self.moments - self.covariances @ slopes
+        variance = 1.001 + sign * np.vdot(slopes, slopes) / outputs
+        pulls = moments - covariances @ slopes
         left = away @ pulls
-        value = np.vdot(self.shares * left, left) / unexplained
+        value = np.vdot(self.shares * left, left) / variance
         by_projection = (
             (self.shares * pulls @ pulls.mT).sum(0)
-            - 2 * (self.covariances @ (self.shares * left)).sum(0) @ self.moment.T
-            + value * self.moment @ self.moment.T / outputs
+            - 2 * (covariances @ (self.shares * left)).sum(0) @ moment.T
+            - sign * value * moment @ moment.T / outputs
         )
-        return float(value), -away @ (by_projection + by_projection.T) @ dual / unexplained
+        return float(value), -away @ (by_projection + by_projection.T) @ dual / variance
 
     def reverse(self, patterns: Array) -> tuple[float, Array]:
         """Return the reverse misfit, and its gradient, for patterns in the turned coordinates."""
