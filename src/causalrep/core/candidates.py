@@ -9,8 +9,7 @@ import numpy as np
 from causalrep.core.comparing import Compared
 from causalrep.core.dataset import Array, Dataset
 from causalrep.core.files import read_arrays, read_json, write_arrays, write_json
-from causalrep.core.linear import softmax_rows
-from causalrep.core.shortcut import LinearMap, ShortcutKind
+from causalrep.core.shortcut import LinearMap, Shortcut, ShortcutKind
 from causalrep.core.states import state_patterns
 from causalrep.core.stored import Stored, load_model, save_model
 
@@ -69,8 +68,7 @@ class Candidate:
         """Return the quantities in these rows, or each state's chance."""
         if self.reader is None:
             return np.eye(self.states.max() + 1)[self.states[rows.index]]
-        values = self.reader.transform(rows.data.x).astype(np.float64)
-        return softmax_rows(values) if self.kind == "states" else values
+        return Shortcut(self.kind, self.reader).values(rows.data.x)
 
     def save(self, folder: Path) -> None:
         if self.reader is not None:

@@ -1,4 +1,4 @@
-"""Stored models that read directions in x, or take them out."""
+"""Stored models that read directions in x, or take them out of x or of a prediction."""
 
 from collections.abc import Mapping
 from typing import Any, Self
@@ -7,8 +7,9 @@ import numpy as np
 
 from causalrep.core.dataset import Array
 from causalrep.core.linear import centre_and_spread
-from causalrep.core.predictors import ArrayModel
-from causalrep.core.shortcut import LinearMap
+from causalrep.core.predictors import ArrayModel, Chain
+from causalrep.core.shortcut import LinearMap, Shortcut
+from causalrep.core.stored import Stored
 
 
 class _WithPatterns(ArrayModel):
@@ -62,3 +63,21 @@ class Remainder(_WithPatterns, name="remainder"):
 
     def transform(self, x: Array) -> Array:
         return (x - self.reader.transform(x) @ self.patterns.T).astype(np.float32)
+
+
+class Corrected(Chain, name="corrected"):
+    """A linear `correction` of what `head` predicts, by the shortcut's values in the same row."""
+
+    def __init__(self, shortcut: Shortcut, head: Stored, correction: LinearMap) -> None:
+        self.shortcut = shortcut
+        self.parts = {"shortcut": shortcut, "head": head, "correction": correction}
+
+    def predict(self, x: Array) -> Array:
+        both = np.hstack([self.parts["head"].predict(x), self.shortcut.values(x)])
+        return self.parts["correction"].predict(both)
+
+    def transform(self, x: Array) -> Array:
+        return self.parts["head"].transform(x)
+
+    def columns_read(self) -> None:
+        return None

@@ -6,6 +6,7 @@ from typing import Literal, Self, get_args
 import numpy as np
 
 from causalrep.core.dataset import Array
+from causalrep.core.linear import softmax_rows
 from causalrep.core.predictors import ArrayModel
 from causalrep.core.stored import Stored
 
@@ -43,6 +44,11 @@ class Shortcut(Stored, name="shortcut"):
 
     def transform(self, x: Array) -> Array:
         return self.reader.transform(x)
+
+    def values(self, x: Array) -> Array:
+        """Return the same as `transform`, but with each state's chance in place of its logit."""
+        read = self.transform(x).astype(np.float64)
+        return softmax_rows(read) if self.kind == "states" else read
 
     def columns_read(self) -> list[int] | None:
         return self.reader.columns_read()

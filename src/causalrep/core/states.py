@@ -43,7 +43,10 @@ class Blanked(Chain, name="blanked"):
 
 
 class OffsetByState(Chain, name="offset_by_state"):
-    """The outputs of `head`, plus a row of `offsets` for the state that `reader` reads."""
+    """The outputs of `head`, plus a row of `offsets` for the state that `reader` reads.
+
+    Only format 3 stored one.
+    """
 
     def __init__(self, reader: Stored, head: Stored, offsets: list[list[float]]) -> None:
         super().__init__(reader, head)

@@ -50,8 +50,9 @@ def fit(
     if (found := identified.latents.chosen(causes)) and found.reader:
         if data.is_image:
             raise ConfigError("Directions cannot be removed from images. Propose states instead.")
-        fitted = blind.fit_best(data, found.patterns, seed)
-        return replace(fitted, shortcut=Shortcut(found.kind, found.reader), method="subspace")
+        shortcut = Shortcut(found.kind, found.reader)
+        fitted = blind.corrected(blind.fit_best(data, found.patterns, seed), shortcut, data, seed)
+        return replace(fitted, shortcut=shortcut, method="subspace")
     if data.is_image:
         from causalrep.train.supervised import fit_network  # Here, as tables need no torch.
 

@@ -14,23 +14,21 @@ from causalrep.core.balancing import Balance, BalanceSettings, balance
 from causalrep.core.causes import Causes
 from causalrep.core.dataset import Array, Dataset, has_large_images
 from causalrep.core.errors import ConfigError
-from causalrep.core.linear import off_means, softmax_rows
+from causalrep.core.linear import off_means
 from causalrep.core.plugins import SharedOptions
 from causalrep.core.results import Fitted, Identified
 from causalrep.core.shortcut import Shortcut
-from causalrep.core.states import Blanked, OffsetByState, blank, state_means, strata
+from causalrep.core.states import Blanked, blank, state_means, strata
 from causalrep.core.stored import Stored
 from causalrep.core.training import PredictorSettings
-from causalrep.fit.blind import fit_best
+from causalrep.fit.blind import WIDE, corrected, fit_best
 from causalrep.learners.blend import fit_blend
 
 # With fewer effective rows than these, a model can memorise its way past the balancing.
 FEW_IMAGES = 1000
 FEW_VECTORS = 200
 
-LEAST_READ = 0.9  # States that are read from x less often than this get no offsets.
-OFFSET_ROUNDS = 30
-PRIOR_ROWS = 5  # Pulls the offsets of a state with few rows towards 0.
+LEAST_READ = 0.9  # States that are read from x less often than this cannot correct a prediction.
 
 MOST_CELLS = 20_000_000
 LEAST_Z = 4.5  # A pixel belongs to a mark if the states differ there by so many standard errors.
@@ -69,9 +67,7 @@ def fit(
     if data.is_image:
         fitted = _fit_images(data, states, balanced, predictor, seed)
     else:
-        weighted = data.weighted(balanced.weights)
-        fitted = _fit_vectors(weighted, states, reader, found is not None, seed)
-        fitted = replace(fitted, weights=balanced.weights)
+        fitted = _fit_vectors(data, states, balanced.weights, reader, found is not None, seed)
     if reader is not None:
         fitted = replace(fitted, shortcut=Shortcut("states", reader, list(data.shortcut_states)))
     if fitted.weights is None:
@@ -86,51 +82,26 @@ def fit(
 
 
 def _fit_vectors(
-    data: Dataset, states: Array, reader: Stored | None, was_found: bool, seed: int
+    data: Dataset, states: Array, weights: Array, reader: Stored | None, was_found: bool, seed: int
 ) -> Fitted:
-    """Fit to rows that carry the balancing weights.
+    """Be blind to how the states move x, weight the rows, and correct for what is left.
 
-    A model learns the few rows that defy the shortcut by heart, and so still leans on it in new
-    ones. An offset for each state, which is fitted at held-out sites, takes that out.
+    Among few columns a state that was found has no other place to hide. The weights would then
+    only waste rows.
     """
     # A state that the user named may show in a table's causes too, so there it is only balanced.
     if reader is None or not (was_found or data.is_embedding):
-        return fit_blend(data, list(data.groups), seed)
-    count = reader.transform(data.x[:1]).shape[1]
+        return replace(fit_blend(data.weighted(weights), list(data.groups), seed), weights=weights)
+    logits = reader.transform(data.x)
+    is_readable = np.mean(logits.argmax(1) == states) >= LEAST_READ
+    needed = None if was_found and is_readable and data.shape[0] < WIDE else weights
+    targets = np.eye(data.outputs)[data.y] if data.classes else data.y
     measured = data.measurements
-    patterns = np.zeros((data.shape[0], count))
-    patterns[measured] = state_means(data.x[:, measured], states, _targets(data), count).T
-    fitted = fit_best(data, orth(patterns, rcond=1e-5), seed)
-    if not data.classes or fitted.held_out is None:
-        return fitted
-    known = fitted.held_out.rows
-    outputs = fitted.held_out.outputs
-    read = reader.transform(data.x[known]).argmax(1)
-    if np.mean(read == states[known]) < LEAST_READ:
-        return fitted
-    offsets = _offsets(outputs, data.without_x().take(known), read, count)
-    return replace(
-        fitted,
-        model=OffsetByState(reader, fitted.model, offsets.tolist()),
-        before_validation=OffsetByState(reader, fitted.before_validation, offsets.tolist()),
-        held_out=fitted.held_out._replace(outputs=outputs + offsets[read]),
-    )
-
-
-def _offsets(logits: Array, rows: Dataset, states: Array, count: int) -> Array:
-    """Return the logits to add in each state, so that each class is predicted as often as seen."""
-    assert rows.weights is not None
-    members = np.eye(count)[states].T * rows.weights
-    seen = members @ np.eye(rows.outputs)[rows.y] + PRIOR_ROWS
-    offsets = np.zeros((count, rows.outputs))
-    for _ in range(OFFSET_ROUNDS):
-        expected = members @ softmax_rows(logits + offsets[states])
-        offsets += np.log(seen / (expected + PRIOR_ROWS * np.exp(offsets)))
-    return offsets
-
-
-def _targets(data: Dataset) -> Array:
-    return np.eye(data.outputs)[data.y] if data.classes else data.y
+    patterns = np.zeros((data.shape[0], logits.shape[1]))
+    patterns[measured] = state_means(data.x[:, measured], states, targets, logits.shape[1]).T
+    data = data.weighted(needed)
+    fitted = replace(fit_best(data, orth(patterns, rcond=1e-5), seed), weights=needed)
+    return corrected(fitted, Shortcut("states", reader), data, seed) if is_readable else fitted
 
 
 def _fit_images(

@@ -3,16 +3,18 @@
 from dataclasses import replace
 
 import numpy as np
+from sklearn.linear_model import LinearRegression
 
 from causalrep.core.causes import Causes
+from causalrep.core.comparing import Compared
 from causalrep.core.config import Settings
 from causalrep.core.dataset import Array, Dataset
-from causalrep.core.directions import Remainder
+from causalrep.core.directions import Corrected, Remainder
 from causalrep.core.errors import ConfigError
 from causalrep.core.folds import site_folds
 from causalrep.core.predictors import Chain, row_briers
 from causalrep.core.results import SITE_ERROR, Fitted, Identified, validation_error
-from causalrep.core.shortcut import Shortcut
+from causalrep.core.shortcut import LinearMap, Shortcut
 from causalrep.core.suits import VECTORS
 from causalrep.core.training import PredictorSettings
 from causalrep.learners.blend import fit_blend
@@ -25,6 +27,9 @@ SUITS = VECTORS
 WIDE = 256  # With fewer columns the blend is cheap, and it holds a linear model too.
 TRIED_COLUMNS = 32
 TRIED_ROWS = 2000
+
+CORRECTING_ROWS = 20_000
+PRIOR_ROWS = 5  # A correction is pulled towards none, as if so many rows showed no need of it.
 
 
 def fit(
@@ -77,6 +82,42 @@ def fit_best(data: Dataset, patterns: Array, seed: int) -> Fitted:
         fitted,
         model=Chain(remainder, fitted.model),
         before_validation=before and Chain(remainder, before),
+    )
+
+
+def corrected(fitted: Fitted, shortcut: Shortcut, data: Dataset, seed: int) -> Fitted:
+    """Take out what the predictions still owe to the shortcut.
+
+    A flexible model can find a shortcut again in what is left of x. Among rows with the same target
+    and domain, a prediction from the causes alone is uncorrelated with it. So a regression among
+    such rows, at held-out sites, says how much to subtract.
+    """
+    held_out = fitted.held_out
+    if held_out is None:
+        return fitted
+    values = shortcut.values(data.x[held_out.rows])
+    both = np.hstack([held_out.outputs, values])
+    held = replace(data.without_x().take(held_out.rows), x=both, columns=())
+    rows = Compared.of(held, CORRECTING_ROWS, seed)
+    if not len(rows):
+        return fitted
+    outputs, given = np.hsplit(
+        rows.own_residuals(rows.centred(rows.data.x), rows.y), [data.outputs]
+    )
+    prior = np.diag(PRIOR_ROWS * values.var(0) + 1e-9)
+    slopes = np.linalg.solve(given.T @ given + prior, given.T @ outputs)
+    weights = np.vstack([np.eye(data.outputs), -slopes])
+    bias = np.average(values, axis=0, weights=held.weights) @ slopes
+    if not data.classes:  # Log odds add up, but a regression on less needs a new slope.
+        line = LinearRegression().fit(both @ weights, held.y, held.weights)
+        weights, bias = weights * line.coef_, np.array([line.intercept_])
+    correction = LinearMap.of(weights, bias)
+    before = fitted.before_validation
+    return replace(
+        fitted,
+        model=Corrected(shortcut, fitted.model, correction),
+        before_validation=before and Corrected(shortcut, before, correction),
+        held_out=held_out._replace(outputs=correction.predict(both)),
     )
 
 

@@ -94,6 +94,10 @@ class Misfit:
 
     H_e is a domain's covariance of x, b_e that of x and y, and W_e that of x given y. P' is P in
     the coordinates in which the mean of W_e is the identity. Times the rows, each is a chi-squared.
+
+    For classes it is the slopes of the log odds that stay the same, as in linear discriminant
+    analysis. So W_e then takes the place of H_e, the slope of x on y that of b_e, and 1 + |w|² that
+    of the divisor.
     """
 
     def __init__(self, rows: Compared, x: Array) -> None:

@@ -11,7 +11,7 @@ import numpy as np
 
 from causalrep.core.comparing import ChiSquared, Compared, clipped, residuals
 from causalrep.core.dataset import Array
-from causalrep.discover.shortcuts.rule import CLEARLY, Judged
+from causalrep.discover.shortcuts.rule import CLEARLY, Judged, choose
 from causalrep.discover.shortcuts.testing import Rest, Tester
 
 # These bound the work.
@@ -56,8 +56,8 @@ class Columns:
             for names in sets:
                 if names and names not in judged:
                     judged[names] = self._judged(names, judge)
-            passed = [names for names in _without_idle(judged) if judged[names].is_shortcut]
-            return max(passed, key=lambda names: judged[names].merit, default=frozenset())
+            found = choose(judged[names] for names in _without_idle(judged))
+            return frozenset(found.names if found else ())
 
         shortlists = [self._shortlist(test, alpha) for test in ("slope", "alone")]
         firsts = [frozenset(names[:size]) for names in shortlists for size in range(SHORTLIST + 1)]

@@ -1,6 +1,7 @@
 """The one rule: which tested candidates are shortcuts, and which of those is removed."""
 
 import math
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
@@ -13,6 +14,9 @@ from causalrep.discover.shortcuts.testing import Tested
 
 CLEARLY = 3  # Standard errors.
 KINDS = 3  # Columns, directions and states share the chance of a false alarm.
+# In ranking shortcuts, what each removed dimension costs and what being easy to read is worth.
+PER_DIMENSION = 2
+FAVOUR = {"columns": 4, "latents": 2}
 # What `least_found` allows for: the dimensions of a typical search, and finding four in five.
 SEARCHED = 16
 MARGIN = 1.4
@@ -36,25 +40,39 @@ class Judged:
     settings: DiscoverSettings
 
     @property
+    def role(self) -> float:
+        """By how many standard errors the domains agree more on y → s than on s → y."""
+        return _gain(self.tested.as_cause, self.tested.as_effect)
+
+    @property
+    def noise(self) -> float:
+        """By how many standard errors their errors are more alike without it than with it."""
+        return _gain(self.tested.errors_with, self.tested.errors_without)
+
+    @property
+    def is_noisy_copy(self) -> bool:
+        """Whether the classes lie equally far apart along it, and only its noise differs."""
+        tested = self.tested
+        differs = max(self.noise, _gain(tested.slope, tested.gap)) > CLEARLY
+        return self.has_classes and differs and self._holds(tested.gap)
+
+    @property
     def explained(self) -> float:
         """The differences between domains that go if it is an effect of y, as a chi-squared.
 
-        The error with s differs for a cause too, if its spread shifts. So that counts no more than
-        the slope does, unless the classes stay put along s. For classes the rest counts against s.
-        Where y → s is itself rejected, all of x may be drifting. Then the regression of s on y
-        counts no more than that of y on s.
+        The errors differ for a cause too, if its spread shifts, so they count no more than its
+        slope, and for classes the surplus counts against it. Where y → s is itself rejected, all of
+        x may be drifting. Then the regression of s on y counts no more than that of y on s.
         """
         tested = self.tested
         slope = tested.slope.excess
-        role = max(_gain(tested.as_cause, tested.as_effect), 0) ** 2
-        noise = max(_gain(tested.errors_with, tested.errors_without), 0) ** 2
-        is_noisy_copy = self.has_classes and tested.gap.excess < noise / 4
-        unexplained = 0 if is_noisy_copy else max(noise - slope, 0)
-        forward = slope + noise - unexplained
-        role = max(role - unexplained, 0) if self.has_classes else role
-        nulls = tested.errors_without, tested.as_effect
-        is_rest_invariant = all(each.p_value() > self.settings.alpha for each in nulls)
-        return forward + (role if is_rest_invariant else min(role, forward))
+        noise = max(self.noise, 0) ** 2
+        surplus = 0 if self.is_noisy_copy else max(noise - slope, 0)
+        forward = slope + noise - surplus
+        reverse = max(max(self.role, 0) ** 2 - surplus * self.has_classes, 0)
+        if self._holds(tested.errors_without) and self._holds(tested.as_effect):
+            return forward + reverse
+        return forward + min(reverse, forward)
 
     @property
     def of_slopes(self) -> float:
@@ -63,7 +81,7 @@ class Judged:
 
     @property
     def effect(self) -> float:
-        """The same for one row, which is on the scale of a correlation."""
+        """What it explains for one row, which is on the scale of a correlation."""
         return math.sqrt(self.explained / self.tested.rows)
 
     @property
@@ -80,67 +98,67 @@ class Judged:
 
     @property
     def follows_target(self) -> bool:
-        """Whether the domains agree on y → s clearly more than on s → y.
+        """Whether it is an effect of y, and no cause. A wider candidate needs more evidence.
 
-        Errors that differ between domains nearly as much with s as without it favour neither. For
-        a number, whose own noise may be the reason, it is then enough that s → y fits no better.
+        A class has no noise apart from its slopes, so its errors cannot tell the two apart. A
+        number's can, unless its own noise differs between the domains, with s or without. Then it
+        is enough that s → y fits no better.
         """
         tested = self.tested
-        role = _gain(tested.as_cause, tested.as_effect)
-        noise = _gain(tested.errors_with, tested.errors_without)
-        if tested.as_effect.excess > self.explained / 2:
-            return False
-        with_it = tested.errors_with
-        is_noisy = with_it.p_value() < self.settings.alpha and with_it.excess > tested.slope.excess
-        if not (is_noisy and -math.sqrt(with_it.excess) / CLEARLY < noise < 0):
-            return role + noise > CLEARLY
-        return role > (CLEARLY if self.has_classes else -CLEARLY)
+        margin = math.sqrt(tested.width)
+        if self.has_classes:
+            return self.is_noisy_copy or self.role > (CLEARLY - 1) * margin
+        errors = tested.errors_with
+        is_noisy = not self._holds(errors) and errors.excess > tested.slope.excess
+        if is_noisy and -math.sqrt(errors.excess) / CLEARLY < self.noise < 0:
+            return self.role > -CLEARLY * margin
+        return self.role + self.noise > CLEARLY * margin
 
     @property
-    def is_shortcut(self) -> bool:
+    def is_unstable(self) -> bool:
         """Whether it is an effect of y whose link differs, or anything whose link differs much."""
         tested = self.tested
         settings = self.settings
-        both = min(tested.link.excess, tested.slope.excess)
         least = settings.min_state_effect if self.kind == "states" else settings.copy_effect
-        is_effect = (
-            self.effect >= least and self.follows_target and self.left <= self.explained + both
-        )
-        drift = math.sqrt(both / tested.rows)
+        explains_most = self.explained >= self.left + tested.as_effect.excess
+        is_effect = self.effect >= least and self.follows_target and explains_most
+        drift = math.sqrt(min(tested.link.excess, tested.slope.excess) / tested.rows)
         return (
             (is_effect or drift >= settings.drop_effect)
             and self.p_value < settings.alpha
-            and tested.strength >= settings.min_link
             and tested.price <= settings.max_price * self.effect**2
         )
 
     @property
+    def is_shortcut(self) -> bool:
+        """Whether it is also strong enough to mislead."""
+        return self.is_unstable and self.tested.strength >= self.settings.min_link
+
+    @property
     def merit(self) -> float:
-        """What ranks the shortcuts: little left over, from a small search, at a low price."""
+        """What ranks the shortcuts, in standard errors: much explained and little left, simply.
+
+        What is left is known only to within its own noise, so less than that earns nothing more.
+        """
         tested = self.tested
-        left = tested.left.statistic - tested.left.freedom + tested.as_effect.excess
-        search = self.dimensions + 2 * math.log(self.tries)
-        price = tested.rows * tested.price / 100
-        return math.sqrt(self.explained) - left - search - price
+        left = math.sqrt(self.left + math.sqrt(2 * tested.left.freedom))
+        gained = math.sqrt(self.explained) - math.sqrt(tested.errors_without.excess)
+        spent = PER_DIMENSION * tested.width + math.sqrt(self.dimensions) / 2
+        return gained / 2 - left - spent + FAVOUR.get(self.kind, 0)
+
+    def _holds(self, null: ChiSquared) -> bool:
+        return null.p_value() > self.settings.alpha
 
 
-def choose(judged: list[Judged]) -> Judged | None:
-    """Return the shortcut with the most merit. Among near ties, the safer kind wins."""
-    passed = [each for each in judged if each.is_shortcut]
-    if not passed:
+def choose(judged: Iterable[Judged]) -> Judged | None:
+    """If any is a shortcut, return the best account of the domains' differences.
+
+    That may be a weaker one, as a candidate also gains strength by taking in a cause.
+    """
+    unstable = [each for each in judged if each.is_unstable]
+    if not any(each.is_shortcut for each in unstable):
         return None
-    leader = max(passed, key=lambda each: each.merit)
-    noise = math.sqrt(leader.explained)
-    dearest = leader.tested.price + 0.2 * abs(leader.tested.price) + 0.1
-
-    def is_rival(each: Judged) -> bool:
-        removes_more = each.tested.slope.freedom > leader.tested.slope.freedom
-        is_dear = removes_more and each.tested.price > dearest
-        return each.explained > leader.explained / 2 and not is_dear
-
-    # Columns are the easiest to read. Among many inputs, a direction is known only roughly.
-    favour = {"columns": 2, "latents": 1, "states": passed[0].tested.is_wide, "directions": 0}
-    return max(filter(is_rival, passed), key=lambda each: each.merit + favour[each.kind] * noise)
+    return max(unstable, key=lambda each: each.merit)
 
 
 def least_found(rows: Compared, settings: DiscoverSettings) -> float:

@@ -54,8 +54,8 @@ class Tested:
 
     Attributes
     ----------
-    rows
-        How many rows were compared.
+    rows, width
+        How many rows were compared, and how many dimensions the candidate has.
     links
         Its partial correlation with the target, in each domain.
     link, slope
@@ -72,11 +72,10 @@ class Tested:
         Its partial correlation with the target, whatever the sign in each domain.
     price
         The log of how many times larger the error is without it.
-    is_wide
-        Whether x has more inputs than the test reads.
     """
 
     rows: int
+    width: int
     links: Array
     link: ChiSquared
     slope: ChiSquared
@@ -88,7 +87,6 @@ class Tested:
     left: ChiSquared
     strength: float
     price: float
-    is_wide: bool = False
 
 
 class Rest(NamedTuple):
@@ -160,6 +158,7 @@ class Tester:
         leading = rest.inputs @ self.leading if rest.inputs.shape[1] > LEADING else rest.inputs
         return Tested(
             rows=len(rows),
+            width=s.shape[1],
             links=rows.leading_links(s, missed),
             link=rows.links_differ(s @ whitening(s), missed @ whitening(missed)).test,
             slope=rows.slopes_differ(self.missed, s),
@@ -171,7 +170,6 @@ class Tester:
             left=rows.slopes_differ(missed, leading),
             strength=_strength(left_with, left_without, len(rows.sizes) * s.shape[1]),
             price=math.log((rest.error + LEAST_ERROR) / (self.everything.error + LEAST_ERROR)),
-            is_wide=self.x.shape[1] > MOST_INPUTS,
         )
 
     def _given(self, given: Array, s: Array, predicted: Array) -> ChiSquared:

@@ -10,6 +10,7 @@ from causalrep.core.causes import Causes, Evidence, Finding, Verdict
 from causalrep.core.comparing import Compared
 from causalrep.core.dataset import Array, Dataset
 from causalrep.core.folds import is_throwaway
+from causalrep.core.names import FEWEST_SHARING
 from causalrep.core.structures import (
     CONSTANT_IN_DOMAIN,
     FLAGGED,
@@ -196,7 +197,11 @@ def _column_verdict(
 
 
 def _by_domain(links: Array, rows: Compared) -> dict[str, float]:
+    """Name the links that are known. One that rests on a few events would describe those rows."""
     names = [rows.data.domains[index] for index in np.unique(rows.data.domain)]
+    if rows.data.classes:
+        events = rows.sizes - rows.sums(rows.targets).max(1)
+        links = np.where(events < FEWEST_SHARING, np.nan, links)
     pairs = zip(names, links.tolist(), strict=True)
     return {name: link for name, link in pairs if math.isfinite(link)}
 
