@@ -107,10 +107,13 @@ def corrected(fitted: Fitted, shortcut: Shortcut, data: Dataset, seed: int) -> F
     prior = np.diag(PRIOR_ROWS * values.var(0) + 1e-9)
     slopes = np.linalg.solve(given.T @ given + prior, given.T @ outputs)
     weights = np.vstack([np.eye(data.outputs), -slopes])
-    bias = np.average(values, axis=0, weights=held.weights) @ slopes
-    if not data.classes:  # Log odds add up, but a regression on less needs a new slope.
-        line = LinearRegression().fit(both @ weights, held.y, held.weights)
-        weights, bias = weights * line.coef_, np.array([line.intercept_])
+    if not data.classes:  # Log odds add up, but a regression on less must lean on it more.
+        old, new = (
+            LinearRegression().fit(each, held.y, held.weights).coef_[0]
+            for each in (held_out.outputs, both @ weights)
+        )
+        weights *= new / old if min(old, new) > 0 else 1
+    bias = np.average(held_out.outputs - both @ weights, axis=0, weights=held.weights)
     correction = LinearMap.of(weights, bias)
     before = fitted.before_validation
     return replace(

@@ -97,12 +97,17 @@ class Judged:
         return self.tested.left.excess + self.tested.as_effect.excess
 
     @property
+    def removed(self) -> float:
+        """What it explains, or if that is more, by how much all slopes agree better without it."""
+        return max(self.explained, self.tested.whole.excess - self.tested.left.excess)
+
+    @property
     def follows_target(self) -> bool:
         """Whether it is an effect of y, and no cause. A wider candidate needs more evidence.
 
         A class has no noise apart from its slopes, so its errors cannot tell the two apart. A
         number's can, unless its own noise differs between the domains, with s or without. Then it
-        is enough that s → y fits no better.
+        is enough that s → y fits little better.
         """
         tested = self.tested
         margin = math.sqrt(tested.width)
@@ -111,7 +116,7 @@ class Judged:
         errors = tested.errors_with
         is_noisy = not self._holds(errors) and errors.excess > tested.slope.excess
         if is_noisy and -math.sqrt(errors.excess) / CLEARLY < self.noise < 0:
-            return self.role > -CLEARLY * margin
+            return self.role > -math.sqrt(self.removed) / CLEARLY
         return self.role + self.noise > CLEARLY * margin
 
     @property
@@ -120,7 +125,7 @@ class Judged:
         tested = self.tested
         settings = self.settings
         least = settings.min_state_effect if self.kind == "states" else settings.copy_effect
-        explains_most = self.explained >= self.left + tested.as_effect.excess
+        explains_most = self.removed >= self.left + tested.as_effect.excess
         is_effect = self.effect >= least and self.follows_target and explains_most
         drift = math.sqrt(min(tested.link.excess, tested.slope.excess) / tested.rows)
         return (
@@ -142,7 +147,7 @@ class Judged:
         """
         tested = self.tested
         left = math.sqrt(self.left + math.sqrt(2 * tested.left.freedom))
-        gained = math.sqrt(self.explained) - math.sqrt(tested.errors_without.excess)
+        gained = math.sqrt(self.removed) - math.sqrt(tested.errors_without.excess)
         spent = PER_DIMENSION * tested.width + math.sqrt(self.dimensions) / 2
         return gained / 2 - left - spent + FAVOUR.get(self.kind, 0)
 

@@ -66,8 +66,8 @@ class Tested:
         The tests of the slope that each hypothesis holds to be equal.
     errors_without, errors_with
         The tests that the error is equally large in all domains, without it and with it.
-    left
-        The test that the slopes on the rest are equal.
+    whole, left
+        The tests that the slopes on all of x are equal, and that those on the rest are.
     strength
         Its partial correlation with the target, whatever the sign in each domain.
     price
@@ -84,6 +84,7 @@ class Tested:
     as_cause: ChiSquared
     errors_without: ChiSquared
     errors_with: ChiSquared
+    whole: ChiSquared
     left: ChiSquared
     strength: float
     price: float
@@ -113,6 +114,7 @@ class Tester:
         self.leading = np.linalg.eigh(self.inputs.T @ self.inputs).eigenvectors[:, -LEADING:]
         self.everything = self._rest(self.inputs)
         self.missed = rows.y - self.everything.predicted
+        self.whole = self._chow(self.everything)
 
     def without_columns(self, columns: list[int]) -> Rest:
         return self._rest(self.inputs - self.x[:, columns] @ self.basis[columns])
@@ -155,7 +157,6 @@ class Tester:
         effect = s + predicted @ np.linalg.lstsq(missed, s, rcond=1e-9)[0]
         left_without = rows.own_residuals(missed, predicted)
         left_with = rows.own_residuals(missed, np.hstack([s, predicted]))
-        leading = rest.inputs @ self.leading if rest.inputs.shape[1] > LEADING else rest.inputs
         return Tested(
             rows=len(rows),
             width=s.shape[1],
@@ -167,10 +168,16 @@ class Tester:
             as_cause=self._given(missed, s, predicted),
             errors_without=rows.spreads_differ(left_without, varies),
             errors_with=rows.spreads_differ(left_with, varies),
-            left=rows.slopes_differ(missed, leading),
+            whole=self.whole,
+            left=self._chow(rest),
             strength=_strength(left_with, left_without, len(rows.sizes) * s.shape[1]),
             price=math.log((rest.error + LEAST_ERROR) / (self.everything.error + LEAST_ERROR)),
         )
+
+    def _chow(self, rest: Rest) -> ChiSquared:
+        """Test for equal slopes of the target on these inputs, or on their leading components."""
+        leading = rest.inputs @ self.leading if rest.inputs.shape[1] > LEADING else rest.inputs
+        return self.rows.slopes_differ(self.rows.y - rest.predicted, leading)
 
     def _given(self, given: Array, s: Array, predicted: Array) -> ChiSquared:
         """Test for equal slopes of s on the prediction, given each domain's own use of `given`."""
