@@ -49,6 +49,7 @@ METHODS = {
     "content_style_paper": Method("two_level_vae", "content", "adopt"),
     "content_style_paper@optimised": Method("two_level_vae", "content", "optimised"),
     "content_style_paper@from_encoder": Method("two_level_vae", "content", "from_encoder"),
+    "content_style_paper@balanced": Method("balanced_vae", "content", "adopt"),
     "content_style": Method("content_style", "content", "adopt"),
     "untrained": Method("untrained", "content", "adopt"),
     "subspace": Method("subspace", "subspace", "blind"),

@@ -8,5 +8,6 @@ BY_NAME = {
     "vae": "ivae:plain_vae",
     "repaired_ivae": "ivae:repaired_ivae",
     "repaired_vae": "ivae:repaired_vae",
+    "balanced_vae": "content_style:balanced_vae",
     "untrained": "two_level_vae:untrained",
 }

@@ -27,14 +27,13 @@ from causalrep.identify.deep_flow import (
     LogPrior,
     Notes,
     Sizes,
-    Whiten,
     group_moments,
     map_x,
     search,
     spanned_dimensions,
     thinned,
 )
-from causalrep.nn.layers import mlp
+from causalrep.nn.layers import Whiten, mlp
 from causalrep.nn.rows import Batch
 from causalrep.nn.storable import Storable
 from causalrep.nn.two_level_prior import standard_normal

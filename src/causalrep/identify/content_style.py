@@ -33,7 +33,7 @@ from causalrep.identify._conditions import check_blocks, variability_warnings
 from causalrep.identify.contrast import DomainContrast, find_states
 from causalrep.identify.deep_flow import Budget, ExactEncoder, SearchSettings, Sizes, map_x, thinned
 from causalrep.identify.states import ContrastSettings
-from causalrep.identify.two_level_vae import TwoLevelVAESettings, build_vae, identified
+from causalrep.identify.two_level_vae import TwoLevelVAESettings, build_vae, identified, train_vae
 from causalrep.nn.layers import Scale, mlp
 from causalrep.nn.linear_blocks import LinearBlocks
 from causalrep.nn.rows import Batch, apply, batch_loss, batches, prediction_loss, row_losses, seeded
@@ -192,6 +192,16 @@ def identify(
     if data.is_image:
         return fit_anchored(data, options, predictor, seed)
     return fit_vectors(data, options.content_style, seed)
+
+
+def balanced_vae(
+    data: Dataset, options: Options, predictor: PredictorSettings, seed: int
+) -> Identified:
+    """Train the paper's VAE as it is, on rows that are balanced against the style states."""
+    found = find_states(data, options.contrast, seed).latents
+    balanced = balance(data, found.z[:, 0], options.anchored.balance)
+    trained = train_vae(data, options.two_level_vae, predictor.network, seed, **balanced.columns)
+    return replace(identified(data, *trained), weights=balanced.weights)
 
 
 def fit_features(data: Dataset, settings: LinearBlockSettings) -> Identified:

@@ -30,7 +30,7 @@ from causalrep.core.suits import Suits
 from causalrep.core.training import PredictorSettings, TrainSettings
 from causalrep.identify._conditions import too_few_conditions
 from causalrep.identify._diagonalise import joint_diagonaliser
-from causalrep.nn.layers import Scale
+from causalrep.nn.layers import Scale, Whiten
 from causalrep.nn.rows import CHUNK, Batch, apply, batches, seeded
 from causalrep.nn.storable import Storable
 from causalrep.nn.two_level_prior import standard_normal
@@ -133,33 +133,6 @@ class LeakyFlow(nn.Module):
 
 
 LogPrior = Callable[[Tensor], Tensor]
-
-
-class Whiten(nn.Module):
-    """Maps x to its leading principal components, each at unit variance."""
-
-    centre: Tensor
-    axes: Tensor
-
-    def __init__(self, columns: int, size: int) -> None:
-        super().__init__()
-        self.register_buffer("centre", torch.zeros(columns))
-        self.register_buffer("axes", torch.eye(columns, size))
-
-    def fit(self, x: Tensor, floor: float = 0.0) -> "Whiten":
-        """Find the components. `floor` is added to each variance, to keep faint ones faint."""
-        size = self.axes.shape[1]
-        _, singular, directions = torch.linalg.svd((x - x.mean(0)).double(), full_matrices=False)
-        variances = singular[:size].square() / len(x) + floor
-        self.centre.copy_(x.mean(0))
-        self.axes.copy_(directions[:size].T / variances.sqrt())
-        return self
-
-    def forward(self, x: Tensor) -> Tensor:
-        return (x - self.centre) @ self.axes
-
-    def inverse(self, white: Tensor) -> Tensor:
-        return white @ torch.linalg.pinv(self.axes.double()).float() + self.centre
 
 
 class ExactEncoder(Storable, name="exact_encoder"):

@@ -35,20 +35,28 @@ ClassifyFrom = Literal["sample", "mean"]
 
 
 class Posterior(NamedTuple):
-    """A diagonal Gaussian over z for each row."""
+    """A Gaussian over z for each row. Its covariance is diagonal along the rows of `axes`."""
 
     mean: Tensor
     log_deviation: Tensor
+    axes: Tensor | None = None
 
     @classmethod
-    def of(cls, moments: Tensor) -> Self:
-        """Read an encoder's output: the means, and then the log variances."""
+    def of(cls, moments: Tensor, axes: Tensor | None = None) -> Self:
+        """Read an encoder's output: the means along the axes, and then the log variances."""
         mean, log_variance = moments.chunk(2, dim=1)
-        return cls(mean, log_variance.clamp(*LOG_VARIANCE_RANGE) / 2)
+        log_deviation = log_variance.clamp(*LOG_VARIANCE_RANGE) / 2
+        return cls(mean if axes is None else mean @ axes, log_deviation, axes)
 
     def draw(self, noise: Tensor) -> Tensor:
         """Return the z that this standard normal noise stands for."""
-        return self.mean + self.log_deviation.exp() * noise
+        step = self.log_deviation.exp() * noise
+        return self.mean + (step if self.axes is None else step @ self.axes)
+
+    def log_density(self, noise: Tensor) -> Tensor:
+        """Return log q(z | x) at that z."""
+        log_volume = 0 if self.axes is None else self.axes.slogdet().logabsdet
+        return standard_normal(noise) - self.log_deviation.sum(1) - log_volume
 
 
 class VAELoss(NamedTuple):
@@ -59,7 +67,7 @@ class VAELoss(NamedTuple):
 
 
 class ContentVAE(Storable, name="content_vae"):
-    """A VAE whose posterior q(z | x) is a diagonal Gaussian over z = [content, style].
+    """A VAE whose posterior q(z | x) is a Gaussian over z = [content, style].
 
     Parameters
     ----------
@@ -76,6 +84,8 @@ class ContentVAE(Storable, name="content_vae"):
     output_norm : bool, default=True
         Whether the paper's image decoder ends in batch norm, as it does in models of format 1.
         `around` turns it off.
+    layers : int, default=5
+        The hidden layers of the encoder and of the decoder, for vectors.
 
     Examples
     --------
@@ -96,6 +106,7 @@ class ContentVAE(Storable, name="content_vae"):
         augment: bool,
         backbone: Backbone | None = None,
         output_norm: bool = True,
+        layers: int = 5,
     ) -> None:
         super().__init__()
         self.sizes = [content, style]
@@ -112,7 +123,7 @@ class ContentVAE(Storable, name="content_vae"):
             features = backbone.size(shape) if backbone else shape[0]
             networks = feature_networks(features, latents, content, classes)
         elif not self.is_image:
-            networks = vector_networks(shape[0], latents, content, classes)
+            networks = vector_networks(shape[0], latents, content, classes, layers)
         elif trunk == "content_style_paper":
             networks = paper_image_networks(shape, latents, content, classes, output_norm)
         else:
@@ -137,7 +148,7 @@ class ContentVAE(Storable, name="content_vae"):
 
     def posterior(self, observed: Tensor, domain: Tensor) -> Posterior:
         """Return q(z | x) for rows of the training domains."""
-        return Posterior.of(self.encoder(observed))
+        return self.possible_posteriors(observed)[0]
 
     def possible_posteriors(self, observed: Tensor) -> list[Posterior]:
         """Return each q(z | x) that a row of an unknown domain could have. Here there is one."""
@@ -199,7 +210,6 @@ class ContentVAE(Storable, name="content_vae"):
         posterior = self.posterior(observed, batch["domain"])
         noise = torch.randn_like(posterior.mean)
         z = posterior.draw(noise)
-        log_posterior = standard_normal(noise) - posterior.log_deviation.sum(1)
         classified = z if classify_from == "sample" else posterior.mean
         logits = self.classifier(self.content_block(classified))
         # Detached, or a backbone could lower the reconstruction error by making its features dull.
@@ -209,7 +219,7 @@ class ContentVAE(Storable, name="content_vae"):
         terms = {
             "classification": batch_loss(logits, batch),
             "reconstruction": alpha * error,
-            "divergence": alpha * beta * (log_posterior - log_prior(z)),
+            "divergence": alpha * beta * (posterior.log_density(noise) - log_prior(z)),
         }
         return VAELoss(terms, z)
 
@@ -222,10 +232,12 @@ class Networks(NamedTuple):
     classifier: nn.Module
 
 
-def vector_networks(columns: int, latents: int, content: int, classes: int) -> Networks:
-    """Return the six-layer networks of the content/style paper's Appendix E.1."""
+def vector_networks(
+    columns: int, latents: int, content: int, classes: int, layers: int
+) -> Networks:
+    """Return the networks of the content/style paper's Appendix E.1, which has 5 hidden layers."""
     leaky = partial(nn.LeakyReLU, 0.2)
-    hidden = [32] * 5
+    hidden = [32] * layers
     return Networks(
         encoder=_he_initialised(mlp([columns, *hidden, 2 * latents], leaky)),
         decoder=_he_initialised(mlp([latents, *hidden, columns], leaky)),

@@ -73,6 +73,33 @@ class Scale(Storable, name="scale"):
         return scaled * self.spread + self.centre
 
 
+class Whiten(nn.Module):
+    """Maps x to its leading principal components, each at unit variance."""
+
+    centre: Tensor
+    axes: Tensor
+
+    def __init__(self, columns: int, size: int) -> None:
+        super().__init__()
+        self.register_buffer("centre", torch.zeros(columns))
+        self.register_buffer("axes", torch.eye(columns, size))
+
+    def fit(self, x: Tensor, floor: float = 0.0) -> Self:
+        """Find the components. `floor` is added to each variance, to keep faint ones faint."""
+        size = self.axes.shape[1]
+        _, singular, directions = torch.linalg.svd((x - x.mean(0)).double(), full_matrices=False)
+        variances = singular[:size].square() / len(x) + floor
+        self.centre.copy_(x.mean(0))
+        self.axes.copy_(directions[:size].T / variances.sqrt())
+        return self
+
+    def forward(self, x: Tensor) -> Tensor:
+        return (x - self.centre) @ self.axes
+
+    def inverse(self, white: Tensor) -> Tensor:
+        return white @ torch.linalg.pinv(self.axes.double()).float() + self.centre
+
+
 class Jitter(nn.Module):
     """While training, turn, zoom and shift each image a little, each by its own draw."""
 
