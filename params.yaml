@@ -64,6 +64,8 @@ defaults:
       hidden:                 # in the encoder and the decoder
       - 6
       prior_hidden:           # in the prior; left empty, as `hidden`
+      prior_mean: false       # the paper's prior has a mean of zero
+      restarts: 4             # of the repaired variants, from icrl_paper@restarts on
       decoder_variance: 0.01
       standardise: false      # x's columns, before the iVAE sees them
       estimate: mean          # or sample: what the later phases read of a row's posterior
@@ -112,7 +114,11 @@ defaults:
       decoder_variance: 0.5   # for vectors, in units of a column's own variance
       classify_from: sample   # or mean: what the classifier reads in training
       style_flow: spline      # or sigmoidal
-      alternatives: []        # other values of alpha and the last three; the held-out ELBO chooses
+      flows: true             # false leaves Gaussian priors
+      whiten: false           # x, for vectors
+      full_covariance: false  # of the posterior
+      layers: 5               # hidden ones in the encoder and the decoder, for vectors
+      alternatives: []        # of alpha, decoder_variance, classify_from or style_flow; the held-out ELBO chooses
       train:
         epochs: 50
         min_steps: 1000
@@ -239,6 +245,10 @@ studies:
     - icrl
     - icrl@non_cause
     - icrl_paper
+    - icrl_paper@prior_mean
+    - icrl_paper@restarts
+    - icrl_paper@effects
+    - icrl_paper@guarded
     - icrl_vae
     baselines:
       constant: {}
@@ -256,6 +266,12 @@ studies:
     identify:
       ivae: {hidden: []}
       candidates:             # what the paper leaves open; see docs/methods.md
+        icrl_paper@prior_mean:
+        - ivae: {prior_mean: true}
+        icrl_paper@restarts: &one_reading   # the repairs need only the default one
+        - {}
+        icrl_paper@effects: *one_reading
+        icrl_paper@guarded: *one_reading
         icrl_paper:
         - grid:
             ivae.prior_hidden:
@@ -280,6 +296,10 @@ studies:
     - icrl
     - icrl@non_cause
     - icrl_paper
+    - icrl_paper@prior_mean
+    - icrl_paper@restarts
+    - icrl_paper@effects
+    - icrl_paper@guarded
     - icrl_vae
     baselines:
       constant: {}
@@ -297,6 +317,11 @@ studies:
     identify:
       ivae: {hidden: []}
       candidates:
+        icrl_paper@prior_mean:
+        - ivae: {prior_mean: true}
+        icrl_paper@restarts: *one_reading
+        icrl_paper@effects: *one_reading
+        icrl_paper@guarded: *one_reading
         icrl_paper:
         - grid:
             ivae.prior_hidden:
@@ -321,7 +346,12 @@ studies:
     - icrl
     - icrl@non_cause
     - icrl_paper
+    - icrl_paper@prior_mean
+    - icrl_paper@restarts
+    - icrl_paper@effects
+    - icrl_paper@guarded
     - icrl_vae
+    - icrl_vae@guarded
     baselines:
       constant: {}
       erm: {}
@@ -337,6 +367,12 @@ studies:
     predictor: {network: {hidden: [6]}}
     identify:
       candidates:
+        icrl_paper@prior_mean:
+        - ivae: {prior_mean: true}
+        icrl_paper@restarts: *one_reading
+        icrl_paper@effects: *one_reading
+        icrl_paper@guarded: *one_reading
+        icrl_vae@guarded: *one_reading
         icrl_paper:
         - grid:
             ivae.prior_hidden:
@@ -370,6 +406,7 @@ studies:
     - icrl
     - icrl@non_cause
     - icrl_paper
+    - icrl_paper@guarded
     - icrl_vae
     baselines:
       constant: {}
@@ -385,6 +422,7 @@ studies:
     identify:
       ivae: {hidden: []}
       candidates:
+        icrl_paper@guarded: *one_reading
         icrl_paper:
         - grid:
             ivae.prior_hidden:
@@ -409,6 +447,7 @@ studies:
     - icrl
     - icrl@non_cause
     - icrl_paper
+    - icrl_paper@guarded
     - icrl_vae
     baselines:
       constant: {}
@@ -422,6 +461,7 @@ studies:
     predictor: {}
     identify:
       candidates:
+        icrl_paper@guarded: *one_reading
         icrl_paper:
         - grid:
             ivae.prior_hidden:
@@ -486,6 +526,12 @@ studies:
     - content_style_paper
     - content_style_paper@optimised
     - content_style_paper@from_encoder
+    - content_style_paper@elbo
+    - content_style_paper@gaussian
+    - content_style_paper@shallow
+    - content_style_paper@steps
+    - content_style_paper@whitened
+    - content_style_paper@covariance
     - untrained
     - icrl_paper
     - icrl_vae
@@ -507,12 +553,36 @@ studies:
     identify:
       ivae: {latents: 4, hidden: [32, 32]}
       two_level_vae:
+        alpha: 10.0           # at 1, its ELBO is the lower in every seed
         alternatives:
-        - alpha: 10.0
-        - alpha: 10.0
-          classify_from: mean
-        - alpha: 10.0
-          decoder_variance: 0.05
+        - classify_from: mean
+        - decoder_variance: 0.05
+      candidates:             # each repair keeps those before it
+        content_style_paper@elbo:
+        - two_level_vae: &elbo
+            beta: 1.0
+            decoder_variance: 0.01
+            alternatives: []
+        content_style_paper@gaussian:
+        - two_level_vae: &gaussian
+            <<: *elbo
+            flows: false
+        content_style_paper@shallow:
+        - two_level_vae: &shallow
+            <<: *gaussian
+            layers: 1
+        content_style_paper@steps:
+        - two_level_vae: &steps
+            <<: *shallow
+            train: {batch_size: 128, learning_rate: 0.02}
+        content_style_paper@whitened:
+        - two_level_vae: &whitened
+            <<: *steps
+            whiten: true
+        content_style_paper@covariance:
+        - two_level_vae:
+            <<: *whitened
+            full_covariance: true
     discover: {}
     fit: {paper: {phi: {hidden: [32, 32]}}}
     evaluate: {}
@@ -938,6 +1008,7 @@ studies:
     - content_style_paper
     - content_style_paper@optimised
     - content_style_paper@from_encoder
+    - content_style_paper@balanced
     baselines:
       constant: {}
       erm: {}
