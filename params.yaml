@@ -267,11 +267,8 @@ studies:
       ivae: {hidden: []}
       candidates:             # what the paper leaves open; see docs/methods.md
         icrl_paper@prior_mean:
-        - ivae: {prior_mean: true}
-        icrl_paper@restarts: &one_reading   # the repairs need only the default one
-        - {}
-        icrl_paper@effects: *one_reading
-        icrl_paper@guarded: *one_reading
+        - ivae:
+            prior_mean: true
         icrl_paper:
         - grid:
             ivae.prior_hidden:
@@ -318,10 +315,8 @@ studies:
       ivae: {hidden: []}
       candidates:
         icrl_paper@prior_mean:
-        - ivae: {prior_mean: true}
-        icrl_paper@restarts: *one_reading
-        icrl_paper@effects: *one_reading
-        icrl_paper@guarded: *one_reading
+        - ivae:
+            prior_mean: true
         icrl_paper:
         - grid:
             ivae.prior_hidden:
@@ -368,11 +363,8 @@ studies:
     identify:
       candidates:
         icrl_paper@prior_mean:
-        - ivae: {prior_mean: true}
-        icrl_paper@restarts: *one_reading
-        icrl_paper@effects: *one_reading
-        icrl_paper@guarded: *one_reading
-        icrl_vae@guarded: *one_reading
+        - ivae:
+            prior_mean: true
         icrl_paper:
         - grid:
             ivae.prior_hidden:
@@ -422,7 +414,6 @@ studies:
     identify:
       ivae: {hidden: []}
       candidates:
-        icrl_paper@guarded: *one_reading
         icrl_paper:
         - grid:
             ivae.prior_hidden:
@@ -461,7 +452,6 @@ studies:
     predictor: {}
     identify:
       candidates:
-        icrl_paper@guarded: *one_reading
         icrl_paper:
         - grid:
             ivae.prior_hidden:
@@ -559,29 +549,55 @@ studies:
         - decoder_variance: 0.05
       candidates:             # each repair keeps those before it
         content_style_paper@elbo:
-        - two_level_vae: &elbo
+        - two_level_vae:
+            alternatives: []
             beta: 1.0
             decoder_variance: 0.01
-            alternatives: []
         content_style_paper@gaussian:
-        - two_level_vae: &gaussian
-            <<: *elbo
+        - two_level_vae:
+            alternatives: []
+            beta: 1.0
+            decoder_variance: 0.01
             flows: false
         content_style_paper@shallow:
-        - two_level_vae: &shallow
-            <<: *gaussian
+        - two_level_vae:
+            alternatives: []
+            beta: 1.0
+            decoder_variance: 0.01
+            flows: false
             layers: 1
         content_style_paper@steps:
-        - two_level_vae: &steps
-            <<: *shallow
-            train: {batch_size: 128, learning_rate: 0.02}
+        - two_level_vae:
+            alternatives: []
+            beta: 1.0
+            decoder_variance: 0.01
+            flows: false
+            layers: 1
+            train:
+              batch_size: 128
+              learning_rate: 0.02
         content_style_paper@whitened:
-        - two_level_vae: &whitened
-            <<: *steps
+        - two_level_vae:
+            alternatives: []
+            beta: 1.0
+            decoder_variance: 0.01
+            flows: false
+            layers: 1
+            train:
+              batch_size: 128
+              learning_rate: 0.02
             whiten: true
         content_style_paper@covariance:
         - two_level_vae:
-            <<: *whitened
+            alternatives: []
+            beta: 1.0
+            decoder_variance: 0.01
+            flows: false
+            layers: 1
+            train:
+              batch_size: 128
+              learning_rate: 0.02
+            whiten: true
             full_covariance: true
     discover: {}
     fit: {paper: {phi: {hidden: [32, 32]}}}

@@ -5,14 +5,35 @@ import pytest
 
 from causalrep.core.config import parse
 from causalrep.core.stored import load_model, save_model
+from causalrep.core.training import PredictorSettings
 from causalrep.identify.ivae import IVAESettings, fit_ivae
 from causalrep.nn.rows import apply
+from causalrep.workflow import phases
 
 
 def fit(data, **values):
     return fit_ivae(
         data, parse(IVAESettings, {"train": {"min_steps": 0, "epochs": 3}, **values}), 100
     )
+
+
+def test_the_repaired_recipe_finds_the_cause_and_predicts_where_the_child_is_widest(structural):
+    benchmark, data = structural()
+    linear = PredictorSettings(network={"hidden": []})
+    settings = {"ivae": {"hidden": [], "restarts": 1}}
+    identified = phases.identify("repaired_ivae", data, settings, linear, 100)
+    causes = phases.discover("effects", identified.latents, data, {}, 100)
+    model = phases.fit("guarded", data, identified, causes, {}, linear, 100).model
+    test = benchmark.test["sigma_100"]
+    assert len(causes.kept) == 1
+    assert np.square(model.predict(test.x)[:, 0] - test.y).mean() < 0.05
+
+
+def test_further_starts_can_only_lower_the_validation_loss(structural):
+    _, data = structural()
+    settings = IVAESettings(train={"epochs": 3})
+    one, three = (fit_ivae(data, settings, 100, starts=starts).history.best for starts in (1, 3))
+    assert three <= one
 
 
 def test_sampled_latents_scatter_around_the_means_as_the_posterior_says(structural):

@@ -12,6 +12,9 @@ from causalrep.core.training import (
     PredictorSettings,
     TrainSettings,
 )
+from causalrep.data.sources import two_level
+from causalrep.data.splits import training_rows
+from causalrep.evaluate.recovery import recovery
 from causalrep.identify.two_level_vae import (
     Options,
     TwoLevelVAESettings,
@@ -20,7 +23,7 @@ from causalrep.identify.two_level_vae import (
     fit_vae,
     untrained,
 )
-from causalrep.nn.content_vae import ContentVAE
+from causalrep.nn.content_vae import ContentVAE, Posterior
 from causalrep.nn.latent_search import LatentOptimised
 from causalrep.nn.rows import apply, batches, seeded, tensor
 
@@ -152,6 +155,40 @@ def test_a_decoder_variance_that_drowns_the_data_loses_wherever_it_is_listed(var
         == "alpha 1.0, decoder_variance 0.5, classify_from sample, style_flow spline"
     )
     assert elbo(result.model, batches(data)[1]) == notes[f"elbo with {notes['chosen']}"]
+
+
+def test_a_posterior_with_axes_has_the_density_of_its_full_covariance():
+    with seeded(100):
+        moments, axes, noise = torch.randn(1, 6), torch.randn(3, 3), torch.randn(1, 3)
+    posterior = Posterior.of(moments, axes)
+    covariance = axes.T @ moments[0, 3:].exp().diag() @ axes
+    expected = stats.multivariate_normal(posterior.mean[0], covariance).logpdf(
+        posterior.draw(noise)
+    )
+    assert posterior.log_density(noise).item() == pytest.approx(expected, abs=1e-3)
+
+
+def test_the_repaired_vae_recovers_both_blocks_and_decodes_them_once_reloaded(tmp_path):
+    benchmark = two_level.build(two_level.Options(rows=400), 101)
+    settings = TwoLevelVAESettings(
+        alpha=10,
+        beta=1,
+        decoder_variance=0.01,
+        flows=False,
+        layers=1,
+        whiten=True,
+        full_covariance=True,
+        train=TrainSettings(min_steps=2500, batch_size=128, learning_rate=0.03),
+    )
+    fitted = fit_vae(training_rows(benchmark, 0.2, 101), settings, NETWORK, 101)
+    save_model(fitted.model, tmp_path / "model")
+    model = load_model(tmp_path / "model")
+    x = np.concatenate([rows.x for rows in benchmark.holdout.values()])
+    true = np.concatenate([rows.z for rows in benchmark.holdout.values()])
+    z = apply(model.encode, x)
+    scores = recovery(true, 2, z, 2, [0, 1])
+    assert min(scores["r2"], scores["mcc"]) > 0.85
+    assert np.square(apply(model.decode, z) - x).mean() < 0.01 * x.var()
 
 
 def test_alternatives_are_refused_where_a_backbone_is_fine_tuned():

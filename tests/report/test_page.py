@@ -41,6 +41,19 @@ def test_a_name_stays_text_and_a_published_figure_is_labelled(tmp_path):
     assert re.search(f"{published_row}\n{our_row}", page)
 
 
+def test_a_papers_repairs_stand_in_one_table_with_the_training_domains_accuracy(tmp_path):
+    def row(train, test):
+        scores = {"train": {"mean": train, "std": 0.01}, "test": {"mean": test, "std": 0.01}}
+        return {"selection": "training domains", "seeds": 3, "accuracy": scores}
+
+    rows = {"content_style_paper": row(0.33, 0.75), "content_style_paper@balanced": row(0.98, 0.97)}
+    write_json(tmp_path / "colored_mnist_clean.json", rows)
+    page = write_report("colored", tmp_path, tmp_path / "none", tmp_path).read_text("utf-8")
+    repairs = page.partition("<section")[0]
+    cells = re.findall(r"<td[^>]*>([\d.]+)</td>", repairs)
+    assert cells == ["97.2", "33.0", "75.0", "98.0", "97.0"]
+
+
 @pytest.mark.parametrize("suite", ["quick", "colored"])
 def test_the_committed_metrics_make_a_report_with_no_details(root, tmp_path, suite):
     html = write_report(suite, root / "metrics" / suite, tmp_path, tmp_path).read_text("utf-8")

@@ -52,7 +52,7 @@ class CORAL(OnFeatures):
 
 
 class MMD(CORAL):
-    """The same, with the maximum mean discrepancy as the distance."""
+    """The same, with the maximum mean discrepancy (Gretton et al., 2012) as the distance."""
 
     @staticmethod
     def distance(first: Tensor, second: Tensor) -> Tensor:

@@ -1,4 +1,4 @@
-"""CatBoost with its default settings, on all of a table's columns as the study encodes them."""
+"""CatBoost (Prokhorenkova et al., 2018) with its default settings, on all of a table's columns."""
 
 import tempfile
 from collections.abc import Mapping

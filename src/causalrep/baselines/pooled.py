@@ -1,4 +1,4 @@
-"""Empirical risk minimisation (ERM): a network that lowers the mean loss of the training rows."""
+"""Empirical risk minimisation (ERM; Vapnik, 1991): lower the mean loss of the training rows."""
 
 from causalrep.core.config import Count, Settings
 from causalrep.core.dataset import Dataset

@@ -52,7 +52,7 @@ def by_domain(values: Tensor, domain: Tensor) -> list[Tensor]:
 
 
 class MinMax(Objective):
-    """Robust min-max: minimise max_e R_e."""
+    """Robust min-max, as in the ICRL paper's Tables 2 and 3: minimise max_e R_e."""
 
     def forward(self, batch: Batch) -> Batch:
         return {"worst": self.domain_risks(batch).max()}

@@ -45,7 +45,7 @@ class Regression:
 
 
 class Boosting:
-    """Gradient boosting by LightGBM."""
+    """Gradient boosting by LightGBM (Ke et al., 2017)."""
 
     SUITS = VECTORS
 

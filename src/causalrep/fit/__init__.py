@@ -5,4 +5,11 @@ A fitter is a file or a folder with
 """
 
 # The fitters that share a file with another.
-BY_NAME = {"non_cause": "guarded:non_cause", "from_encoder": "optimised:from_encoder"}
+BY_NAME = {
+    "blend": "columns:blend",
+    "boosting": "columns:boosting",
+    "non_cause": "guarded:non_cause",
+    "adopt": "content:adopt",
+    "optimised": "content:optimised",
+    "from_encoder": "content:from_encoder",
+}

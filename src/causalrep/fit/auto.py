@@ -15,7 +15,7 @@ from causalrep.core.predictors import row_errors
 from causalrep.core.results import Fitted, Identified
 from causalrep.core.shortcut import Shortcut
 from causalrep.core.training import PredictorSettings
-from causalrep.fit import balanced, blend, blind, boosting
+from causalrep.fit import balanced, blind, columns
 
 
 class Options(balanced.Options):
@@ -59,8 +59,8 @@ def fit(
         return replace(fit_network(data, predictor, seed), method="erm")
     if len(causes.kept) == len(causes.verdicts) and blind.is_linear(data, seed):
         return _best_linear(data, seed)
-    fitter = blend if options.estimator is None else boosting
-    return replace(fitter.fit(*given), method="stable_columns")
+    fitter = columns.blend if options.estimator is None else columns.boosting
+    return replace(fitter(*given), method="stable_columns")
 
 
 def _best_linear(data: Dataset, seed: int) -> Fitted:

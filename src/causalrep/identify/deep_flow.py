@@ -5,7 +5,9 @@ variances. f maximises the exact likelihood
 
     log p(x | y, domain) = log p(f(x) | y, domain) + log |det J_f(x)|,
 
-and is chosen among depths and restarts on the validation rows.
+and is chosen among depths and restarts on the validation rows. The model is the iVAE's (Khemakhem
+et al., 2020) without noise, fitted as a normalising flow (Dinh et al., 2017).
+
 `content_style` uses the same search. Axes are told apart by how their variances differ between
 groups, so two whose ratio hardly varies can stay mixed.
 """

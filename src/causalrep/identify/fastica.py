@@ -1,4 +1,4 @@
-"""Linear ICA by scikit-learn's FastICA, which reads neither y nor the domain: a baseline."""
+"""Linear ICA by FastICA (Hyvärinen, 1999), which reads neither y nor the domain: a baseline."""
 
 import warnings
 

@@ -33,8 +33,8 @@ from causalrep.core.states import strata
 from causalrep.core.training import PredictorSettings, TrainSettings
 from causalrep.identify import contrast, unmixing
 from causalrep.identify.states import link_test
-from causalrep.nn.conditional_vae import ConditionalVAE, normal
-from causalrep.nn.layers import mlp
+from causalrep.nn.conditional_vae import ConditionalVAE
+from causalrep.nn.layers import mlp, normal
 from causalrep.nn.predictor import Affine, Outputs
 from causalrep.nn.rows import Batch, apply, batches, seeded
 from causalrep.nn.storable import Storable

@@ -26,7 +26,7 @@ from causalrep.core.results import History, Identified
 from causalrep.core.suits import ANY_TARGET, Suits
 from causalrep.core.training import PredictorSettings, TrainSettings
 from causalrep.identify._conditions import too_few_conditions
-from causalrep.nn.layers import ConvFeatures, Scale, mlp
+from causalrep.nn.layers import ConvFeatures, Scale, mlp, normal
 from causalrep.nn.rows import Batch, apply, batches, seeded
 from causalrep.nn.storable import Storable
 from causalrep.train.loop import train
@@ -150,10 +150,6 @@ def _collapsed(model: "IVAE", data: Dataset, means: Array) -> list[int]:
     return np.flatnonzero(means.var(0) < COLLAPSE_SHARE * variances.mean(0)).tolist()
 
 
-def _normal(mean: Tensor, log_variance: Tensor) -> Normal:
-    return Normal(mean, (log_variance.clamp(-20, 20) / 2).exp(), validate_args=False)
-
-
 def _deconvolutions(shape: list[int], latents: int) -> nn.Sequential:
     """Return the mirror of three convolutions of stride 2, for an image of any size."""
     sizes = [shape[1:]]
@@ -191,6 +187,7 @@ class IVAE(Storable, name="ivae"):
         prior_mean: bool = False,
     ) -> None:
         super().__init__()
+        self.latents = latents
         self.classes = classes
         self.domains = domains
         self.variance = variance
@@ -225,14 +222,13 @@ class IVAE(Storable, name="ivae"):
     def posterior(self, x: Tensor, u: Tensor) -> Normal:
         """Return q(z | x, u)."""
         features = torch.cat([self.x_features(self.scale(x)), self.u_features(u)], 1)
-        mean, log_variance = self.merger(features).chunk(2, 1)
-        return _normal(mean, log_variance)
+        return normal(self.merger(features))
 
     def prior(self, u: Tensor) -> Normal:
         """Return p(z | u)."""
-        zero = u.new_zeros(())
-        mean = zero if self.mean is None else self.mean(u)
-        return _normal(mean, zero if self.log_variance is None else self.log_variance(u))
+        zero = u.new_zeros(len(u), self.latents)
+        moments = [zero if part is None else part(u) for part in (self.mean, self.log_variance)]
+        return normal(torch.cat(moments, 1))
 
     def encode(self, x: Tensor, y: Tensor, domain: Tensor) -> Tensor:
         """Return the posterior's mean."""

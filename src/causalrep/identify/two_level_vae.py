@@ -4,7 +4,7 @@ The prior is p(content | y) p(style | y, domain), and the loss is the paper's Eq
 
     cross-entropy + α (−log p(x | z) + β (log q(z | x) − log p(z | y, domain))).
 
-Its defaults are the paper's. The settings `flows`, `whiten`, `full_covariance` and `layers` are the
+The defaults are the paper's. The settings `flows`, `whiten`, `full_covariance` and `layers` are the
 repairs that make it recover the latents of the paper's simulation.
 
 The identifier `untrained` is this model at its first weights: the floor that recovery has to beat.
@@ -21,7 +21,7 @@ from torch import Tensor, nn
 
 from causalrep.core.config import Count, NonNegative, Positive, Settings
 from causalrep.core.dataset import Array, Dataset
-from causalrep.core.errors import ConfigError, DataError
+from causalrep.core.errors import ConfigError
 from causalrep.core.latents import Latents
 from causalrep.core.plugins import SharedOptions
 from causalrep.core.results import History, Identified
@@ -36,9 +36,7 @@ from causalrep.train.loop import train
 
 SUITS = CLASSES
 
-WHITENING_FLOOR = (
-    1e-6  # Of a component's variance, so that a column that repeats another is harmless.
-)
+WHITENING_FLOOR = 1e-6  # Added to each variance, in case a column repeats another.
 
 StyleFlow = Literal["spline", "sigmoidal"]
 
@@ -238,7 +236,7 @@ def build_vae(
     """Return a new model. Its weights come from torch's random state."""
     check_blocks(data, settings.content, settings.style)
     if settings.whiten and data.is_image:
-        raise DataError("two_level_vae.whiten is for vectors, and these are images.")
+        raise ConfigError("two_level_vae.whiten is for vectors, and these are images.")
     shape = settings.model_dump(
         include={"style_flow", "flows", "whiten", "full_covariance", "layers"}
     )

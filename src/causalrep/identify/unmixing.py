@@ -3,7 +3,8 @@
 It assumes what the iVAE does: the latents are independent given y and the domain.
 
 1. Principal components give x coordinates c, in which it lies on a surface of z's dimension.
-2. The linear encoder has a closed form: joint diagonalisation of the groups' covariances.
+2. The linear encoder has a closed form: joint diagonalisation of the groups' covariances, as in
+   Pham and Cardoso (2001).
 3. A nonlinear encoder starts from it, and maximises log p(z | y, domain) + log det ∂z/∂c. It is
    used only if it is clearly better on the validation rows.
 """

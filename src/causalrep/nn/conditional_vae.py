@@ -14,7 +14,7 @@ from torch import Tensor, nn
 from torch.distributions import Normal
 
 from causalrep.core.dataset import Array
-from causalrep.nn.layers import ConvFeatures, Scale, mlp, normalised_mlp
+from causalrep.nn.layers import ConvFeatures, Scale, mlp, normal, normalised_mlp
 from causalrep.nn.storable import Storable
 
 
@@ -93,9 +93,3 @@ class ConditionalVAE(Storable, name="conditional_vae"):
         picture = (self.picture(c).view_as(offsets) + self.mean_logits).sigmoid()
         mixed = self.mixing.index_select(0, state) @ picture.flatten(2)
         return mixed.view_as(offsets) + offsets
-
-
-def normal(parameters: Tensor) -> Normal:
-    """Return the distribution whose means, and then log variances, are these columns."""
-    mean, log_variance = parameters.chunk(2, 1)
-    return Normal(mean, (log_variance.clamp(-20, 20) / 2).exp(), validate_args=False)

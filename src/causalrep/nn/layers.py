@@ -8,6 +8,7 @@ from typing import Self
 import numpy as np
 import torch
 from torch import Tensor, nn
+from torch.distributions import Normal
 from torch.nn import functional
 
 from causalrep.core.dataset import Array
@@ -38,6 +39,12 @@ def mlp(sizes: Sequence[int], activation: Callable[[], nn.Module] = nn.ReLU) -> 
     for inputs, outputs in itertools.pairwise(sizes):
         layers += [nn.Linear(inputs, outputs), activation()]
     return nn.Sequential(*layers[:-1])
+
+
+def normal(parameters: Tensor) -> Normal:
+    """Return the distribution whose means, and then log variances, are these columns."""
+    mean, log_variance = parameters.chunk(2, 1)
+    return Normal(mean, (log_variance.clamp(-20, 20) / 2).exp(), validate_args=False)
 
 
 class Scale(Storable, name="scale"):

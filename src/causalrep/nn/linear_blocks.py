@@ -1,4 +1,7 @@
-"""The content/style model with a linear mixing and Gaussian priors, which has a closed form."""
+"""The content/style model with a linear mixing and Gaussian priors, which has a closed form.
+
+It is Fisher's linear discriminant, with the spread between domains counted as noise.
+"""
 
 from typing import NamedTuple, Self
 

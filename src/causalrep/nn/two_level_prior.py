@@ -59,10 +59,10 @@ class GroupSpline(Transform):
 
 
 class GroupSigmoidal(Transform):
-    """A deep sigmoidal flow per group and component: logit Σₖ wₖ sigmoid(aₖ z + bₖ).
+    """A deep sigmoidal flow per group and component (Huang et al., 2018).
 
-    Each a is positive, and the weights w sum to 1. The sums are taken in log space, as a sigmoid
-    rounds to 1 a few standard deviations out.
+    It maps z to logit Σₖ wₖ sigmoid(aₖ z + bₖ). Each a is positive, and the weights w sum to 1.
+    The sums are taken in log space, as a sigmoid rounds to 1 a few standard deviations out.
     """
 
     def __init__(self, groups: int, size: int) -> None:
@@ -85,7 +85,10 @@ class GroupSigmoidal(Transform):
 
 
 class GroupAutoregressive(MaskedAffineAutoregressiveTransform):
-    """A masked autoregressive layer per group, sᵢ(z₍<ᵢ₎) zᵢ + tᵢ(z₍<ᵢ₎), at first the identity."""
+    """A masked autoregressive layer per group (Papamakarios et al., 2017), at first the identity.
+
+    It maps zᵢ to sᵢ(z₍<ᵢ₎) zᵢ + tᵢ(z₍<ᵢ₎).
+    """
 
     def __init__(self, groups: int, size: int) -> None:
         super().__init__(size, hidden_features=1, num_blocks=0)

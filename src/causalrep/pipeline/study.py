@@ -252,11 +252,14 @@ class Study:
     def candidates(self, phase: str, row: str) -> list[dict[str, Any]]:
         """List the overrides that a row tries in a phase. With none listed, there is {}.
 
-        A variant that lists none for its latents or its causes has those of its method.
+        A variant that lists none for its latents or its causes has those of its method, unless
+        it runs another plug-in there.
         """
         listed = self.listed(phase)
-        if row not in listed and phase != "fit":
-            row = base_name(row)
+        name = base_name(row)
+        other = row in METHODS and getattr(METHODS[row], phase) != getattr(METHODS[name], phase)
+        if row not in listed and phase != "fit" and not other:
+            row = name
         if row not in listed:
             return [{}]
         return expand_grids(listed[row], f"studies.{self.name}.{phase}, for {row}")

@@ -12,7 +12,7 @@ from causalrep.data.overview import Overview, confounding
 from causalrep.data.task import Task
 from causalrep.evaluate.performance import Performance
 from causalrep.evaluate.shortcut_check import SENTENCE
-from causalrep.fit._columns import COST, KEPT_COST
+from causalrep.fit.columns import COST, KEPT_COST
 from causalrep.model.equation import has_equation, terms
 from causalrep.model.model import Model
 from causalrep.report import sentences

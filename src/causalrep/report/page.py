@@ -47,7 +47,8 @@ def write_report(suite: str, metrics: Path, details: Path, folder: Path) -> Path
     sections = [_section(path, details / path.name) for path in sorted(metrics.glob("*.json"))]
     shortcuts = [each for section in sections for each in section.shortcuts]
     opening = next((each for each in shortcuts if any(a.images for a in each.figure.axes)), None)
-    page = fill("suite.html", suite=suite, sections=sections, opening=opening)
+    repairs = list(_repair_tables({path.stem: read_json(path) for path in metrics.glob("*.json")}))
+    page = fill("suite.html", suite=suite, sections=sections, opening=opening, repairs=repairs)
     write_text(folder / REPORT, page.html)
     for shortcut in shortcuts:
         with atomic(folder / f"{shortcut.name}.png") as scratch:
@@ -204,6 +205,37 @@ def _published_tables(study: str, metrics: Rows) -> Iterator[Table]:
             for name in filter(metrics.get, theirs["ours"]):
                 _add_scores(table, name, metrics[name], columns)
         yield table
+
+
+def _repair_tables(studies: dict[str, Rows]) -> Iterator[Table]:
+    """Yield, for each paper whose studies are here, what each change to its recipe buys."""
+    text = files(__package__).joinpath("repairs.yaml").read_text(encoding="utf-8")
+    for entry in yaml.safe_load(text):
+        columns = entry["columns"]
+        names = list(dict.fromkeys(study for study, *_ in columns))
+        if not studies.keys() >= set(names):
+            continue
+        more = ["Seeds with a cause"] if entry.get("causes") else []
+        table = Table(entry["title"], ["Method", "Change", *(each[2] for each in columns), *more])
+        table.note = "Means over seeds. A row keeps the changes above it, unless it says otherwise."
+        published = [each[3] if len(each) > 3 else NO_FIGURE for each in columns]
+        if set(published) != {NO_FIGURE}:
+            table.add("Published", "", *published, *[NO_FIGURE] * len(more), style="published")
+        for method, change in entry["rows"].items():
+            rows = {name: studies[name][method] for name in names if method in studies[name]}
+            means = [
+                _cell(rows[study], column).partition(" ±")[0] if study in rows else NO_FIGURE
+                for study, column, *_ in columns
+            ]
+            if more:
+                means.append(", ".join(map(_seeds_with_a_cause, rows.values())))
+            if rows:
+                table.add(method, change, *means)
+        yield table
+
+
+def _seeds_with_a_cause(row: dict[str, Any]) -> str:
+    return f"{row['seeds'] - sum(row['no_cause']['train']['values']):g} of {row['seeds']}"
 
 
 def _removal_table(metrics: Rows, rows: Rows) -> Table:

@@ -8,7 +8,7 @@ sem_identity:
       - {name: IRM, ours: [irm], values: [[0.00, 0.00], [0.00, 0.00], [0.00, 0.00], [0.00, 0.00]]}
       - {name: F-IRM game, ours: [f_irm_game], values: [[0.81, 0.37], [0.84, 0.33], [1.18, 0.32], [9.58, 17.10]]}
       - {name: V-IRM game, ours: [v_irm_game], values: [[0.80, 0.24], [1.32, 0.44], [9.66, 10.86], [241.01, 301.52]]}
-      - {name: ICRL, ours: [icrl_paper, icrl], values: [[0.01, 0.03], [0.08, 0.02], [0.45, 0.06], [1.00, 0.02]]}
+      - {name: ICRL, ours: [icrl_paper, icrl_paper@guarded, icrl], values: [[0.01, 0.03], [0.08, 0.02], [0.45, 0.06], [1.00, 0.02]]}
 sem_linear:
   - source: ICRL, Table 1 (Linear)
     splits: *sigmas
@@ -17,7 +17,7 @@ sem_linear:
       - {name: IRM, ours: [irm], values: [[0.00, 0.00], [0.00, 0.00], [0.00, 0.00], [0.00, 0.00]]}
       - {name: F-IRM game, ours: [f_irm_game], values: [[0.99, 0.01], [1.00, 0.01], [1.01, 0.00], [1.11, 0.16]]}
       - {name: V-IRM game, ours: [v_irm_game], values: [[0.89, 0.22], [1.69, 1.46], [14.72, 27.57], [380.88, 759.94]]}
-      - {name: ICRL, ours: [icrl_paper, icrl], values: [[0.01, 0.03], [0.03, 0.01], [0.49, 0.02], [1.02, 0.03]]}
+      - {name: ICRL, ours: [icrl_paper, icrl_paper@guarded, icrl], values: [[0.01, 0.03], [0.03, 0.01], [0.49, 0.02], [1.02, 0.03]]}
 sem_nonlinear:
   - source: ICRL, Table 1 (Nonlinear)
     splits: *sigmas
@@ -28,12 +28,12 @@ sem_nonlinear:
         ours: [f_irm_game]
         values: [[64.48, 42.18], [954.42, 634.18], [15606.28, 10435.44], [360114.72, 241206.47]]
       - {name: V-IRM game, ours: [v_irm_game], values: [[0.90, 0.21], [1.74, 0.34], [24.72, 16.34], [780.67, 729.68]]}
-      - {name: ICRL, ours: [icrl_paper, icrl], values: [[0.31, 0.03], [0.80, 0.02], [3.02, 0.12], [30.38, 3.67]]}
+      - {name: ICRL, ours: [icrl_paper, icrl_paper@guarded, icrl], values: [[0.31, 0.03], [0.80, 0.02], [3.02, 0.12], [30.38, 3.67]]}
   - source: ICRL, Table 4
     splits: *sigmas
     rows:
-      - {name: ICRL-VAE, ours: [icrl_vae], values: [[0.26, 0.09], [4.26, 4.00], [42.03, 48.67], [1174.96, 1385.81]]}
-      - {name: ICRL-iVAE, ours: [icrl_paper], values: [[0.31, 0.03], [0.80, 0.02], [3.02, 0.12], [30.38, 3.67]]}
+      - {name: ICRL-VAE, ours: [icrl_vae, icrl_vae@guarded], values: [[0.26, 0.09], [4.26, 4.00], [42.03, 48.67], [1174.96, 1385.81]]}
+      - {name: ICRL-iVAE, ours: [icrl_paper, icrl_paper@guarded], values: [[0.31, 0.03], [0.80, 0.02], [3.02, 0.12], [30.38, 3.67]]}
 colored_fashion:
   - source: ICRL, Table 2
     splits: [train, test]
@@ -45,7 +45,7 @@ colored_fashion:
       - {name: F-IRM game, ours: [f_irm_game, f_irm_game@dense], values: [[62.31, 2.35], [69.25, 5.82]]}
       - {name: V-IRM game, ours: [v_irm_game, v_irm_game@dense], values: [[68.96, 0.95], [70.19, 1.47]]}
       - {name: IRM, ours: [irm, irm@oracle], values: [[75.01, 0.25], [55.25, 12.42]]}
-      - {name: ICRL, ours: [icrl_paper, balanced], values: [[74.32, 0.43], [73.14, 0.56]]}
+      - {name: ICRL, ours: [icrl_paper, icrl, balanced], values: [[74.32, 0.43], [73.14, 0.56]]}
       - {name: ERM grayscale, ours: [oracle@grayscale], values: [[74.79, 0.37], [74.67, 0.48]]}
       - {name: Optimal, ours: [], values: [[75], [75]]}
 colored_mnist:
@@ -59,14 +59,14 @@ colored_mnist:
       - {name: F-IRM game, ours: [f_irm_game, f_irm_game@dense], values: [[63.37, 1.14], [59.91, 2.69]]}
       - {name: V-IRM game, ours: [v_irm_game, v_irm_game@dense], values: [[63.97, 1.03], [49.06, 3.43]]}
       - &irm {name: IRM, ours: [irm, irm@oracle], values: [[59.27, 4.39], [62.75, 9.59]]}
-      - {name: ICRL, ours: [icrl_paper, balanced], values: [[70.34, 0.29], [66.21, 1.42]]}
+      - {name: ICRL, ours: [icrl_paper, icrl, balanced], values: [[70.34, 0.29], [66.21, 1.42]]}
       - {name: ERM grayscale, ours: [oracle@grayscale], values: [[71.81, 0.47], [71.36, 0.65]]}
       - {name: Optimal, ours: [], values: [[75], [75]]}
 irm_published:
   - {source: "ICRL, Table 3", splits: [train, test], rows: [*irm]}
 colored_mnist_clean:
   - source: Content/style, Table 1
-    splits: [test]
+    splits: [train, test]
     rows:
       - {name: ERM, ours: [erm], values: [[91.9, 0.9]]}
       - {name: DANN, ours: [dann], values: [[84.8, 0.7]]}
@@ -76,11 +76,12 @@ colored_mnist_clean:
       - {name: sVAE, ours: [svae], values: [[93.6, 0.9]]}
       - {name: LaCIM, ours: [lacim, lacim@encoder], values: [[96.6, 0.3]]}
       - name: Content/style
-        ours: [content_style_paper, content_style_paper@optimised, content_style_paper@from_encoder, content_style, balanced]
+        ours: [content_style_paper, content_style_paper@optimised, content_style_paper@from_encoder,
+          content_style_paper@balanced, content_style, balanced]
         values: [[97.2, 0.3]]
 colored_mnist_paper_networks:
   - source: Content/style, Table 1
-    splits: [test]
+    splits: [train, test]
     rows:
       - {name: ERM, ours: [erm], values: [[91.9, 0.9]]}
       - name: Content/style
@@ -207,14 +208,14 @@ office_home_fine_tuned: *office_home
 # Of the unit tests, the best that Aubin et al. (2021) print for ERM, IRM and AND-mask.
 linear_units:
   - source: Aubin et al. 2021, example 1s with 3 domains
-    splits: [test]
+    splits: [train, test]
     rows:
       - name: Best of ERM, IRM and AND-mask
         ours: ["auto@example_1s_domains_3", "irm@example_1s_domains_3", "and_mask@example_1s_domains_3"]
         values: [[11.07]]
       - {name: Oracle, ours: ["oracle_linear@example_1s_domains_3"], values: [[10.45]]}
   - source: Aubin et al. 2021, examples with classes
-    splits: [test]
+    splits: [train, test]
     rows:
       - {name: "2s, about: best of the three", ours: ["auto@example_2s_domains_3", "auto@example_2s_domains_6"], values: [[58]]}
       - {name: "3, 3 domains: best of the three", ours: ["auto@example_3_domains_3"], values: [[66]]}

@@ -104,6 +104,7 @@ def delta(cause: Array, effect: Array, domain: Array) -> float:
 
     P̄ pools the domains, and ⟨P̂⟩ averages each domain's own estimate. They agree if the cause's
     distribution and the mechanism shift independently, so the causal direction has the smaller Δ.
+    The score is from Zhang et al. (2017).
     """
     cells = (features.codes(domain), _cells(cause), _cells(effect))
     counts = np.zeros([index.max() + 1 for index in cells])

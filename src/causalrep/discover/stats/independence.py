@@ -8,6 +8,8 @@ a number.
   a quantity's ranks. Its cost is linear in the rows, where KCI's is cubic.
 - Given a category, strata are tested apart. Given quantities, residuals are tested, as in RCoT.
 
+RIT and RCoT are from Strobl, Zhang and Visweswaran (2019).
+
 Strata of fewer than `MIN_STRATUM` rows are skipped, so few rows over many classes show little.
 """
 

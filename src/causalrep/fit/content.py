@@ -1,4 +1,8 @@
-"""The content/style paper's test-time latent optimisation, around the identifier's VAE."""
+"""Phase 3 for content and style. The identifier has fitted a classifier already, so none trains.
+
+`adopt` classifies the encoder's content. The other two classify the content that a search of the
+decoder finds for each row, by Eq. 35 of the content/style paper.
+"""
 
 from causalrep.core.causes import Causes
 from causalrep.core.dataset import Dataset
@@ -14,7 +18,21 @@ class Options(SharedOptions):
     latent_search: LatentSearchSettings = LatentSearchSettings()
 
 
-def fit(
+def adopt(
+    data: Dataset,
+    identified: Identified,
+    causes: Causes,
+    options: Options,
+    predictor: PredictorSettings,
+    seed: int,
+) -> Fitted:
+    """Return the identifier's model as the predictor."""
+    if not identified.latents.content or identified.model is None:
+        raise ConfigError("The fitter 'adopt' needs an identifier with a classifier of its own.")
+    return Fitted(identified.model, weights=identified.weights)
+
+
+def optimised(
     data: Dataset,
     identified: Identified,
     causes: Causes,
@@ -23,7 +41,7 @@ def fit(
     seed: int,
 ) -> Fitted:
     """Return a predictor that searches from the best of some draws of N(0, I), as printed."""
-    return fit_search(data, identified, options.latent_search, start="standard_normal")
+    return _search(data, identified, options.latent_search, start="standard_normal")
 
 
 def from_encoder(
@@ -35,10 +53,10 @@ def from_encoder(
     seed: int,
 ) -> Fitted:
     """Search from the best of some draws of the row's posterior, which the paper does not do."""
-    return fit_search(data, identified, options.latent_search, start="encoder")
+    return _search(data, identified, options.latent_search, start="encoder")
 
 
-def fit_search(
+def _search(
     data: Dataset, identified: Identified, settings: LatentSearchSettings, start: Start
 ) -> Fitted:
     """Return a predictor that searches the VAE's decoder for each row. Nothing is trained."""

@@ -1,19 +1,51 @@
-"""What the fitters of a table's columns share."""
+"""Phase 3 for a table: a learner on the kept columns, and what each dropped one was worth."""
 
 from dataclasses import replace
 
 from causalrep.core.causes import Causes
+from causalrep.core.config import Settings
 from causalrep.core.dataset import Dataset
 from causalrep.core.errors import ConfigError
 from causalrep.core.folds import is_throwaway
-from causalrep.core.results import Fitted
+from causalrep.core.results import Fitted, Identified
 from causalrep.core.structures import FLAGGED, SHORTCUT
-from causalrep.learners.trees import CHOOSING_ROWS, boost, try_boosting
+from causalrep.core.suits import VECTORS
+from causalrep.core.training import PredictorSettings
+from causalrep.learners.blend import fit_blend
+from causalrep.learners.trees import CHOOSING_ROWS, boost, fit_boosting, try_boosting
+
+SUITS = VECTORS
 
 # Notes that hold plain boosting's validation error: on the kept columns, and with a dropped one.
 KEPT_COST = "error of the kept columns"
 COST = "error with "
 MOST_COSTED = 10
+
+
+def blend(
+    data: Dataset,
+    identified: Identified,
+    causes: Causes,
+    options: Settings,
+    predictor: PredictorSettings,
+    seed: int,
+) -> Fitted:
+    """Fit a blend of learners. The note `learners` gives each one's weight."""
+    fitted = fit_blend(data, kept_columns(causes, data, "blend"), seed)
+    return with_comparisons(fitted, data, causes, seed)
+
+
+def boosting(
+    data: Dataset,
+    identified: Identified,
+    causes: Causes,
+    options: Settings,
+    predictor: PredictorSettings,
+    seed: int,
+) -> Fitted:
+    """Fit gradient boosting. The note `trees` gives their shape."""
+    fitted = fit_boosting(data, kept_columns(causes, data, "boosting"), seed)
+    return with_comparisons(fitted, data, causes, seed)
 
 
 def kept_columns(causes: Causes, data: Dataset, fitter: str) -> list[str]:
