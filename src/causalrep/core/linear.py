@@ -90,7 +90,7 @@ def logistic_regression(
         return value + np.vdot(shrinking, coefficients) / 2, gradient.ravel()
 
     first = np.zeros(shape) if start is None else start
-    limits = {"maxiter": steps, "gtol": 1e-5}
+    limits = {"maxiter": steps, "gtol": 1e-4}
     found = scipy.optimize.minimize(
         loss, first.ravel(), jac=True, method="L-BFGS-B", options=limits
     )

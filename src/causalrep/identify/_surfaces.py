@@ -11,6 +11,7 @@ from causalrep.core.training import TrainSettings
 NEIGHBOURS_PER_LATENT = 5
 ROUNDING = 1e-4  # A principal deviation below this share of the largest is no dimension.
 COUNTING_ROWS = 2000
+PROBED_ROWS = 300  # Of those, the ones whose neighbourhoods are looked at.
 MOST_SURFACE_DIMENSIONS = 5  # When latents are counted.
 # A surface is clean if a typical neighbourhood has less than this share of its variance off its
 # tangent plane.
@@ -55,18 +56,19 @@ def count_latents(data: Dataset, most: int = MOST_SURFACE_DIMENSIONS) -> int:
     before_gaps = [count for count in range(2, rank - 1) if gaps[count - 1] > GAP]
     components = before_gaps[0] if before_gaps else rank
     points = scores[:, :components] * np.sqrt(deviations[:components])
+    points = np.random.default_rng(0).permutation(points)
     for dimension in range(2, min(components, most + 1)):
-        _, roughness = tangent_planes(points, dimension)
+        _, roughness = tangent_planes(points, dimension, PROBED_ROWS)
         if roughness < ROUGHNESS:
             return dimension
     return components
 
 
-def tangent_planes(points: Array, latents: int) -> tuple[Array, float]:
-    """Return each point's tangent plane, and the median share of variance that lies off it."""
+def tangent_planes(points: Array, latents: int, most: int | None = None) -> tuple[Array, float]:
+    """Return the tangent planes at the first points, and the median share of variance off them."""
     count = min(NEIGHBOURS_PER_LATENT * latents, len(points))
     search = NearestNeighbors(n_neighbors=count).fit(points)
-    neighbours = points[search.kneighbors(points, return_distance=False)]
+    neighbours = points[search.kneighbors(points[:most], return_distance=False)]
     centred = neighbours - neighbours.mean(1, keepdims=True)
     _, spreads, axes = np.linalg.svd(centred, full_matrices=False)
     variances = np.square(spreads)

@@ -62,8 +62,11 @@ def propose(data: Dataset, options: Options, seed: int) -> Iterator[Candidate]:
     for size in _sizes(components.variances):
         to_white = whitening(scores[:, :size])
         white = scores[:, :size] @ to_white
-        misfit = Misfit(rows, white)
-        for directions in [*misfit.search(options.directions), *misfit.moving(options.directions)]:
+        misfit = Misfit(rows, white, is_natural=True)
+        found = [*misfit.search(options.directions), *misfit.moving(options.directions)]
+        if not rows.data.classes:  # A number's own noise may differ between the domains.
+            found += Misfit(rows, white, is_natural=False).search(options.directions)
+        for directions in found:
             filters = components.axes[:, :size] @ to_white @ misfit.filters(directions)
             patterns = np.zeros_like(filters)
             patterns[rows.measured] = rows.x[:, rows.measured].T @ (white @ directions) / len(rows)
@@ -95,12 +98,13 @@ class Misfit:
     H_e is a domain's covariance of x, b_e that of x and y, and W_e that of x given y. P' is P in
     the coordinates in which the mean of W_e is the identity. Times the rows, each is a chi-squared.
 
-    For classes it is the slopes of the log odds that stay the same, as in linear discriminant
-    analysis. So W_e then takes the place of H_e, the slope of x on y that of b_e, and 1 + |w|² that
-    of the divisor.
+    That forward regression can keep its slopes while a shortcut's strength varies. Its natural
+    parameters, the slopes over the noise's variance, cannot, and for classes they are the slopes of
+    the log odds. So if `is_natural`, W_e takes the place of H_e, the slope of x on y that of b_e,
+    and 1 + |w|² that of the divisor.
     """
 
-    def __init__(self, rows: Compared, x: Array) -> None:
+    def __init__(self, rows: Compared, x: Array, is_natural: bool) -> None:
         sizes = rows.sizes[:, None, None]
         self.rows = len(rows)
         self.shares = sizes / len(rows)
@@ -113,7 +117,7 @@ class Misfit:
         variances, axes = np.linalg.eigh((self.shares * given_y).sum(0))
         self.turn = axes / np.sqrt(variances.clip(1e-4)) @ axes.T
         self.given_y = self.turn @ given_y @ self.turn
-        self.has_classes = bool(rows.data.classes)
+        self.is_natural = is_natural
         # A domain that lacks a class says nothing of it, so it is given the others' slope.
         shared = (self.shares * self.slopes_on_y).sum(0)
         own = (self.moments - shared @ of_y) @ np.linalg.inv(of_y + RARE * np.eye(of_y.shape[1]))
@@ -188,7 +192,7 @@ class Misfit:
 
     def forward(self, patterns: Array) -> tuple[float, Array]:
         """Return the forward misfit, and its gradient."""
-        if not self.has_classes:
+        if not self.is_natural:
             return self._pull(patterns, self.covariances, self.moments, sign=-1)
         value, gradient = self._pull(self.turn @ patterns, self.given_y, self.gaps, sign=1)
         return value, self.turn @ gradient

@@ -60,16 +60,18 @@ class Judged:
     def explained(self) -> float:
         """The differences between domains that go if it is an effect of y, as a chi-squared.
 
-        The errors differ for a cause too, if its spread shifts, so they count no more than its
-        slope, and for classes the surplus counts against it. Where y → s is itself rejected, all of
-        x may be drifting. Then the regression of s on y counts no more than that of y on s.
+        The errors differ for a cause too, if its spread shifts. So they count no more than its
+        slope, and for classes they count against it if that slope is the same everywhere. Where
+        y → s is itself rejected, all of x may be drifting. Then the regression of s on y counts no
+        more than that of y on s.
         """
         tested = self.tested
         slope = tested.slope.excess
         noise = max(self.noise, 0) ** 2
-        surplus = 0 if self.is_noisy_copy else max(noise - slope, 0)
-        forward = slope + noise - surplus
-        reverse = max(max(self.role, 0) ** 2 - surplus * self.has_classes, 0)
+        forward = slope + (noise if self.is_noisy_copy else min(noise, slope))
+        reverse = max(self.role, 0) ** 2
+        if self.has_classes and self._holds(tested.slope):
+            reverse = max(reverse - noise, 0)
         if self._holds(tested.errors_without) and self._holds(tested.as_effect):
             return forward + reverse
         return forward + min(reverse, forward)
@@ -120,7 +122,7 @@ class Judged:
         return self.role + self.noise > CLEARLY * margin
 
     @property
-    def is_unstable(self) -> bool:
+    def is_shortcut(self) -> bool:
         """Whether it is an effect of y whose link differs, or anything whose link differs much."""
         tested = self.tested
         settings = self.settings
@@ -131,13 +133,9 @@ class Judged:
         return (
             (is_effect or drift >= settings.drop_effect)
             and self.p_value < settings.alpha
+            and tested.strength >= settings.min_link
             and tested.price <= settings.max_price * self.effect**2
         )
-
-    @property
-    def is_shortcut(self) -> bool:
-        """Whether it is also strong enough to mislead."""
-        return self.is_unstable and self.tested.strength >= self.settings.min_link
 
     @property
     def merit(self) -> float:
@@ -156,14 +154,9 @@ class Judged:
 
 
 def choose(judged: Iterable[Judged]) -> Judged | None:
-    """If any is a shortcut, return the best account of the domains' differences.
-
-    That may be a weaker one, as a candidate also gains strength by taking in a cause.
-    """
-    unstable = [each for each in judged if each.is_unstable]
-    if not any(each.is_shortcut for each in unstable):
-        return None
-    return max(unstable, key=lambda each: each.merit)
+    """Return the shortcut with the most merit, if there is any."""
+    passed = (each for each in judged if each.is_shortcut)
+    return max(passed, key=lambda each: each.merit, default=None)
 
 
 def least_found(rows: Compared, settings: DiscoverSettings) -> float:
