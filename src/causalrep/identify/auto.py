@@ -52,9 +52,10 @@ def _ours(data: Dataset, options: Options, seed: int) -> Iterator[Candidate]:
 
         yield from contrast.propose(data, options, seed)
         return
-    yield from states.propose(data, options.states, seed)
-    if not data.is_image:
-        yield from subspace.propose(data, options.subspace, seed)
+    directions = [] if data.is_image else list(subspace.propose(data, options.subspace, seed))
+    single = [each for each in directions if each.patterns.shape[1] == 1]
+    yield from states.propose(data, options.states, seed, hints=single)
+    yield from directions
 
 
 def _latents(data: Dataset, settings: FlowSettings, seed: int) -> Latents:

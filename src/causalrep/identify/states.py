@@ -7,7 +7,7 @@ few whose link to the target differs most between domains are offered.
 """
 
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 from pydantic import Field
@@ -34,7 +34,7 @@ MOST_ROWS = 4000
 MOST_DOMAINS = 24
 LEADING = 16  # The components that are clustered, unmixed and cut.
 ROUNDS = 15
-OFFERED = 3
+OFFERED = 5
 ROWS_PER_SLOPE = 20  # The test fits a slope for each state, domain and class.
 SHRINKAGE = 0.01  # Of each component's variance, which is added to its noise.
 
@@ -94,8 +94,13 @@ def as_identified(candidates: list[Candidate], data: Dataset) -> Identified:
     return Identified(latents, reader)
 
 
-def propose(data: Dataset, options: Options, seed: int) -> Iterator[Candidate]:
-    """Fit the mixture from each start, and offer the most telling fits."""
+def propose(
+    data: Dataset, options: Options, seed: int, hints: Sequence[Candidate] = ()
+) -> Iterator[Candidate]:
+    """Fit the mixture from each start, and offer the most telling fits.
+
+    It also starts from a cut across each of the `hints`, which are single directions.
+    """
     if has_large_images(data):
         return
     rows = Compared.of(data, MOST_ROWS, seed, domains=MOST_DOMAINS)
@@ -110,6 +115,7 @@ def propose(data: Dataset, options: Options, seed: int) -> Iterator[Candidate]:
     bearable = len(rows) // (ROWS_PER_SLOPE * len(rows.sizes) * rows.y.shape[1])
     most = min(options.max_states, bearable, scores.shape[1])  # More would leave nothing of x.
     starts = list(_starts(scores, y, rows, most, seed))
+    starts += [_cut(each.values(rows)[:, 0]) for each in hints]
     fits = {}
     for start in starts:
         states = mixture.fit(mixture.fit(start, cells(rows.domain, y)), y).argmax(1)
@@ -166,12 +172,16 @@ def _starts(scores: Array, y: Array, rows: Compared, most: int, seed: int) -> It
         sources = unmixing.fit_transform(leading / leading.std(0))
         variation = rows.links_differ(rows.centred(sources), rows.y).statistics.sum(1)
         axes.append(sources[:, np.argsort(-variation)[:3]])
-        for axis in np.hstack(axes).T:
-            side = np.tanh(2 * (axis - axis.mean()) / (axis.std() + 1e-12))
-            yield np.column_stack([1 - side, 1 + side]) / 2
+        yield from map(_cut, np.hstack(axes).T)
         for count in sorted({3, 4, 6, y.max() + 1, most} & set(range(3, most + 1))):
             clusters = KMeans(count, n_init=1, max_iter=30, random_state=seed).fit_predict(leading)
             yield np.eye(count)[clusters]
+
+
+def _cut(values: Array) -> Array:
+    """Return soft chances of lying below their mean, and above it."""
+    side = np.tanh(2 * (values - values.mean()) / (values.std() + 1e-12))
+    return np.column_stack([1 - side, 1 + side]) / 2
 
 
 def _differ(first: Array, second: Array) -> bool:

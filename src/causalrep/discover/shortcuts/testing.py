@@ -157,13 +157,16 @@ class Tester:
         effect = s + predicted @ np.linalg.lstsq(missed, s, rcond=1e-9)[0]
         left_without = rows.own_residuals(missed, predicted)
         left_with = rows.own_residuals(missed, np.hstack([s, predicted]))
+        # Among many classes it can follow only as many contrasts as it has dimensions.
+        moments = rows.products(s, missed) / np.sqrt(rows.sizes)[:, None, None]
+        contrasts = np.linalg.svd(np.vstack(list(moments)), full_matrices=False).Vh[: s.shape[1]].T
         return Tested(
             rows=len(rows),
             width=s.shape[1],
             links=rows.leading_links(s, missed),
             link=rows.links_differ(s @ whitening(s), missed @ whitening(missed)).test,
-            slope=rows.slopes_differ(self.missed, s),
-            gap=rows.slopes_differ(effect, rows.y),
+            slope=rows.slopes_differ(self.missed @ contrasts, s),
+            gap=rows.slopes_differ(effect, rows.y @ contrasts),
             as_effect=self._given(rows.y, effect, predicted),
             as_cause=self._given(missed, s, predicted),
             errors_without=rows.spreads_differ(left_without, varies),
