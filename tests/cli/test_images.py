@@ -133,6 +133,12 @@ def test_a_table_of_paths_points_to_the_flag_and_with_it_the_images_are_used(
     assert written.prediction.isna().tolist() == [False, True, False]
 
 
+def test_a_folder_of_images_has_no_column_of_labels_to_adapt_to(command, succeed, scans):
+    succeed("fit", scans(Path("scans"), A=100, B=100), "--out", "model", *BRIEF)
+    status, _, errors = command("adapt", "model", "scans/A", "--target", "y", "--out", "local")
+    assert (status, "--target folder" in errors) == (2, True)
+
+
 def test_a_table_of_paths_may_give_a_number_to_predict(succeed, scans):
     table = write_table(scans(Path("scans"), A=100, B=100))
     table["outcome"] = 10 * (table["outcome"] == "top") + table.index / 100

@@ -95,7 +95,7 @@ class NewData:
             "domain": [image.domain for image in self.images],
             "folder": [PurePosixPath(image.name).parent.name for image in self.images],
         }
-        if name not in told:
+        if not any(told.get(name, [])):
             raise ConfigError(
                 f"A folder of images has no column '{name}'. List the images in a table, or give "
                 "adapt --target folder if they lie in folders that are named after their classes."
