@@ -14,8 +14,12 @@ from torch import Tensor, nn
 from torch.distributions import Normal
 
 from causalrep.core.dataset import Array
-from causalrep.nn.layers import ConvFeatures, Scale, mlp, normal, normalised_mlp
+from causalrep.nn.layers import ConvFeatures, OwnRate, Scale, mlp, normal, normalised_mlp
 from causalrep.nn.storable import Storable
+
+# Each channel starts as this share of the picture's own, and the rest as the mean of all. Near 0,
+# pictures stay grey. At 1, states that light different channels would share no picture.
+OWN_SHARE = 0.6
 
 
 class ConditionalVAE(Storable, name="conditional_vae"):
@@ -61,8 +65,9 @@ class ConditionalVAE(Storable, name="conditional_vae"):
         self.picture = mlp([quantities, *hidden, math.prod(shape)])
         self.mean_logits = nn.Parameter(torch.zeros(shape))
         depth = shape[0]
-        self.mixing = nn.Parameter(torch.full((states, depth, depth), 1 / depth))
-        self.offsets = nn.Parameter(torch.zeros(states, *shape))
+        start = OWN_SHARE * torch.eye(depth) + (1 - OWN_SHARE) / depth
+        self.mixing = nn.Parameter(start.repeat(states, 1, 1))
+        self.offsets = Offsets(shape, states)
 
     @torch.no_grad()
     def start_from(self, x: Array) -> None:
@@ -84,12 +89,25 @@ class ConditionalVAE(Storable, name="conditional_vae"):
 
     def decode(self, z: Tensor) -> Tensor:
         """Return the images for z, whose last column is rounded to the nearest state."""
-        state = z[:, -1].round().long().clamp(0, len(self.offsets) - 1)
+        state = z[:, -1].round().long().clamp(0, len(self.mixing) - 1)
         return self.scale.inverse(self.draw(z[:, :-1], state).clamp(0, 1))
 
     def draw(self, c: Tensor, state: Tensor) -> Tensor:
         """Return the mean of p(x | c, s), on a scale from 0 for black to 1 for white."""
-        offsets = self.offsets.index_select(0, state)
+        offsets = self.offsets(state)
         picture = (self.picture(c).view_as(offsets) + self.mean_logits).sigmoid()
         mixed = self.mixing.index_select(0, state) @ picture.flatten(2)
         return mixed.view_as(offsets) + offsets
+
+
+class Offsets(OwnRate):
+    """The image that each state adds."""
+
+    rate = 10.0  # They must take up a mark before the encoder has written it into c.
+
+    def __init__(self, shape: list[int], states: int) -> None:
+        super().__init__()
+        self.images = nn.Parameter(torch.zeros(states, *shape))
+
+    def forward(self, state: Tensor) -> Tensor:
+        return self.images.index_select(0, state)
