@@ -76,13 +76,13 @@ defaults:
       curvature_penalty: 0.01 # pulls that part towards zero
       train: {epochs: 10, min_steps: 800, batch_size: 256, learning_rate: 0.02}
     conditional_vae:          # icrl on images; `states` and `contrast` find its discrete latent
-      latents: 16             # Gaussian ones; 24 read the digits no better
+      latents: 16             # Gaussian ones; any that x does not need collapse, and are left out
       channels:               # of the encoder's convolutions
       - 16
       - 32
       hidden:                 # in the encoder and the decoder
       - 128
-      decoder_variance: 0.05  # of a pixel from 0 to 1; more leaves latents unused
+      decoder_variance: 0.05  # of a pixel from 0 to 1; less makes the latents hold finer detail
       independence: 50.0      # weight of what they reveal of the state; with 0, a noisy background leaks into them
       train: {epochs: 3, min_steps: 1500, batch_size: 64, learning_rate: 0.003}
     deep_flow:                # these keys mean what content_style's do

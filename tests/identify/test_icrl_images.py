@@ -5,6 +5,8 @@ import pytest
 
 import causalrep
 from causalrep import InvariantClassifier, InvariantRegressor
+from causalrep.core.latents import Latents
+from causalrep.workflow.phases import discover
 
 pytestmark = pytest.mark.filterwarnings("ignore::causalrep.core.errors.CausalrepWarning")
 
@@ -37,7 +39,15 @@ def marked(images, state):
     return images[:, None]
 
 
-def sites(paint, shares, agreements=(0.95, 0.6)):
+def tinted_bars(shape, state, rng):
+    return tinted(bars(shape, rng), state)
+
+
+def marked_bars(shape, state, rng):
+    return marked(bars(shape, rng), state)
+
+
+def sites(draw, shares, agreements=(0.95, 0.6)):
     """Return x, y and the site, for two sites that have these `shares` of each shape.
 
     A fifth of the labels are random. The state copies the label by the site's chance of agreement.
@@ -51,7 +61,7 @@ def sites(paint, shares, agreements=(0.95, 0.6)):
 
     y = copy_of(shape, 0.8)
     state = copy_of(y, np.take(agreements, site))
-    return paint(bars(shape, rng), state), y, site
+    return draw(shape, state, rng), y, site
 
 
 def fitted(x, y, site, kind=InvariantClassifier):
@@ -65,7 +75,7 @@ def new_bars(shapes):
 
 @pytest.fixture(scope="module")
 def three_tints():
-    return fitted(*sites(tinted, np.full((2, 3), 1 / 3)))
+    return fitted(*sites(tinted_bars, np.full((2, 3), 1 / 3)))
 
 
 @pytest.mark.parametrize("state", range(3))
@@ -96,16 +106,40 @@ def test_a_stored_model_predicts_and_decodes_the_same(three_tints, tmp_path):
 
 
 def test_a_mark_is_dropped_though_the_classes_shares_differ_by_site():
-    model = fitted(*sites(marked, [[0.7, 0.3], [0.3, 0.7]]))
+    model = fitted(*sites(marked_bars, [[0.7, 0.3], [0.3, 0.7]]))
     images, upright = new_bars(2)
     assert model.score(marked(images, 1 - upright), upright) > 0.95
 
 
 def test_with_no_shortcut_there_is_one_state_and_a_number_can_be_the_target():
-    x, y, site = sites(marked, np.full((2, 2), 1 / 2), agreements=(0, 0))
+    x, y, site = sites(marked_bars, np.full((2, 2), 1 / 2), agreements=(0, 0))
     model = fitted(
         x, y + np.random.default_rng(100).normal(0, 0.1, len(y)), site, InvariantRegressor
     )
     images, upright = new_bars(2)
     assert not model.encode(x)[:, -1].any()
     assert model.predict(images[:, None]) == pytest.approx(0.1 + 0.8 * upright, abs=0.2)
+
+
+def test_a_colour_that_causes_the_label_is_kept_while_a_mark_is_dropped():
+    def painted(shape, state, rng):
+        """The shape only picks the tint, and the bars are drawn at random."""
+        images = tinted(bars(rng.integers(2, size=len(shape)), rng), shape)
+        images[state == 1, :, 0, 0] = 255
+        return images
+
+    model = fitted(*sites(painted, np.full((2, 2), 1 / 2)))
+    tint = np.arange(200) % 2
+    assert model.score(painted(tint, 1 - tint, np.random.default_rng(101)), tint) > 0.95
+
+
+@pytest.mark.parametrize(("block", "kept"), [(0, [0]), (3, [0, 1])])
+def test_a_block_keeps_a_latent_that_only_helps_another_and_loses_one_that_shifts(
+    table, block, kept
+):
+    rng = np.random.default_rng(100)
+    site = np.arange(3000) % 2
+    cause, blur, noise, error = rng.normal(size=(4, 3000))
+    y = (cause + 0.5 * noise > 0).astype(int)
+    z = np.column_stack([cause + blur, blur, y * (1 + 2 * site) + error])
+    assert discover("effects", Latents(z, content=block), table(z, y, site), {}, 100).kept == kept

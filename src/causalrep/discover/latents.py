@@ -175,7 +175,7 @@ def _by_effects(sample: Sample, settings: DiscoverSettings, block: int) -> Cause
     verdicts = keep_leaked_into(verdicts, sample, settings)
     verdicts = keep_invariant_set(verdicts, sample, settings)
     if block:
-        verdicts = drop_confounded_rest(keep_stable_block(verdicts, block), block)
+        verdicts = drop_shifting_rest(keep_stable_block(verdicts, block), block)
     causes = Causes(verdicts=verdicts, rows=len(sample.y))
     if causes.kept:
         joint = weigh(sample.invariance(causes.kept), settings.alpha, settings.min_effect)
@@ -315,15 +315,18 @@ def keep_stable_block(verdicts: list[Verdict], block: int) -> list[Verdict]:
     ]
 
 
-def drop_confounded_rest(verdicts: list[Verdict], block: int) -> list[Verdict]:
-    """Drop each latent beside the block that was kept only for its direction scores.
+def drop_shifting_rest(verdicts: list[Verdict], block: int) -> list[Verdict]:
+    """Drop each latent beside the block that shifts given y, unless y is invariant given it.
 
-    Where the classes' shares differ between domains, a shortcut can pass for a confounded cause.
-    The identifier set it apart because it shifts, which is better evidence than those scores.
+    Where the classes' shares differ between domains, a shortcut can pass for a cause of a shifting
+    target. The identifier set it apart because its link to y shifts, which is the better evidence.
     """
+    doubtful = (CAUSE_OF_SHIFTING_TARGET, CONFOUNDED_CAUSE)
     return [
         _revised(verdict, CONFOUNDED_EFFECT, kept=False, why=SHIFTS_BESIDE_BLOCK)
-        if verdict.latent >= block and verdict.structure == CONFOUNDED_CAUSE
+        if verdict.latent >= block
+        and verdict.structure in doubtful
+        and verdict.tests[SHIFT_TEST].dependent
         else verdict
         for verdict in verdicts
     ]
