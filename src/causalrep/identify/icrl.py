@@ -190,7 +190,9 @@ def _state_reader(data: Dataset, options: Options, seed: int) -> Storable:
             reader = candidate.reader
             most_evidence = test.evidence
     if isinstance(reader, LinearMap):
-        return Outputs(Affine.of(np.zeros(len(reader.weights)), reader.weights, reader.bias))
+        # Within a network, only another network's weights are stored.
+        network: Any = Affine.of(np.zeros(len(reader.weights)), reader.weights, reader.bias)
+        return Outputs(network)
     return reader
 
 
