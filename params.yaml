@@ -543,7 +543,7 @@ studies:
     identify:
       ivae: {latents: 4, hidden: [32, 32]}
       two_level_vae:
-        alpha: 10.0           # at 1, its ELBO is the lower in every seed
+        alpha: 10.0           # the held-out ELBO prefers it to 1
         alternatives:
         - classify_from: mean
         - decoder_variance: 0.05
