@@ -195,11 +195,6 @@ studies:
       erm_guarded: {}
       irm: {}
       oracle@cause: {}
-    predictor: {}
-    identify: {}
-    discover: {}
-    fit: {}
-    evaluate: {}
 
   quick_two_level:
     suite: quick
@@ -211,13 +206,9 @@ studies:
     - content_style_paper
     - untrained
     baselines: {constant: {}, erm: {}, oracle@content: {}}
-    predictor: {}
     identify:
       content_style: {depths: [0, 2], steps: 400}
       two_level_vae: {train: {min_steps: 400}}
-    discover: {}
-    fit: {}
-    evaluate: {}
 
   quick_digits:
     suite: quick
@@ -230,10 +221,6 @@ studies:
     predictor:
       network: {hidden: [64], channels: [16, 32], augment: true}
       train: {min_steps: 400, batch_size: 128, learning_rate: 0.003}
-    identify: {}
-    discover: {}
-    fit: {}
-    evaluate: {}
 
   # ---- synthetic: the ICRL paper's Table 1, with its networks ----
   sem_identity:
@@ -280,9 +267,7 @@ studies:
             ivae.estimate:
             - mean
             - sample
-    discover: {}
     fit: {paper: {phi: {hidden: []}, w_hidden: []}}
-    evaluate: {}
 
   sem_linear:
     suite: synthetic
@@ -328,9 +313,7 @@ studies:
             ivae.estimate:
             - mean
             - sample
-    discover: {}
     fit: {paper: {phi: {hidden: []}, w_hidden: []}}
-    evaluate: {}
 
   sem_nonlinear:
     suite: synthetic
@@ -384,9 +367,6 @@ studies:
             ivae.estimate:
             - mean
             - sample
-    discover: {}
-    fit: {}
-    evaluate: {}
 
   # With noise on y, the child helps in training, so ERM leans on it.
   sem_noisy_linear:
@@ -425,9 +405,7 @@ studies:
             ivae.estimate:
             - mean
             - sample
-    discover: {}
     fit: {paper: {phi: {hidden: []}, w_hidden: []}}
-    evaluate: {}
 
   sem_noisy_nonlinear:
     suite: synthetic
@@ -449,7 +427,6 @@ studies:
         candidates:
         - penalty: 1
         - penalty: 100
-    predictor: {}
     identify:
       candidates:
         icrl_paper:
@@ -463,9 +440,6 @@ studies:
             ivae.estimate:
             - mean
             - sample
-    discover: {}
-    fit: {}
-    evaluate: {}
 
   sem_binary:
     suite: synthetic
@@ -501,9 +475,7 @@ studies:
             ivae.estimate:
             - mean
             - sample
-    discover: {}
     fit: {paper: {phi: {hidden: []}, w_hidden: []}}
-    evaluate: {}
 
   # The content/style paper's simulation. Here icrl_paper stands for the iVAE, and icrl_vae for a plain VAE.
   two_level:
@@ -539,7 +511,6 @@ studies:
       group_dro: {}
       vrex: {}
       mixup: {}
-    predictor: {}
     identify:
       ivae: {latents: 4, hidden: [32, 32]}
       two_level_vae:
@@ -599,9 +570,7 @@ studies:
               learning_rate: 0.02
             whiten: true
             full_covariance: true
-    discover: {}
     fit: {paper: {phi: {hidden: [32, 32]}}}
-    evaluate: {}
 
   two_level_hard:
     suite: synthetic
@@ -613,7 +582,6 @@ studies:
     - content_style_paper
     - untrained
     baselines: {constant: {}, erm: {}, oracle@content: {}}
-    predictor: {}
     identify:
       two_level_vae:
         alternatives:
@@ -622,9 +590,6 @@ studies:
           classify_from: mean
         - alpha: 10.0
           decoder_variance: 0.05
-    discover: {}
-    fit: {}
-    evaluate: {}
 
   two_level_domains:
     suite: synthetic
@@ -650,16 +615,13 @@ studies:
         predictor: {train: {epochs: 50, batch_size: 512, learning_rate: 0.002}}
       lacim:
         predictor: {train: {epochs: 50, batch_size: 512, learning_rate: 0.002}}
-    predictor: {}
     identify:
       ivae: {latents: 4, hidden: [32, 32]}
       two_level_vae:
         alternatives:
         - alpha: 10.0
           classify_from: mean
-    discover: {}
     fit: {paper: {phi: {hidden: [32, 32]}}}
-    evaluate: {}
 
   two_level_rows:
     suite: synthetic
@@ -685,16 +647,13 @@ studies:
         predictor: {train: {epochs: 50, batch_size: 512, learning_rate: 0.002}}
       lacim:
         predictor: {train: {epochs: 50, batch_size: 512, learning_rate: 0.002}}
-    predictor: {}
     identify:
       ivae: {latents: 4, hidden: [32, 32]}
       two_level_vae:
         alternatives:
         - alpha: 10.0
           classify_from: mean
-    discover: {}
     fit: {paper: {phi: {hidden: [32, 32]}}}
-    evaluate: {}
 
   # It has no target, so its methods are identifiers, and only their latents are scored.
   nonlinear_ica:
@@ -712,7 +671,6 @@ studies:
     - ivae
     - fastica
     baselines: {}
-    predictor: {}
     identify:
       flow: {latents: 5}
       ivae:
@@ -721,9 +679,6 @@ studies:
         - 32
         - 32
         train: {min_steps: 4000}
-    discover: {}
-    fit: {}
-    evaluate: {}
 
   # ---- shortcuts: ones that are no single column. A control is the same with none planted ----
   linear_units:
@@ -757,10 +712,6 @@ studies:
     predictor:
       network: {hidden: []}
       train: {epochs: 1, min_steps: 1500, batch_size: 512, learning_rate: 0.03}
-    identify: {}
-    discover: {}
-    fit: {}
-    evaluate: {}
 
   linear_units_control:
     suite: shortcuts
@@ -778,10 +729,6 @@ studies:
     predictor:
       network: {hidden: []}
       train: {epochs: 1, min_steps: 1500, batch_size: 512, learning_rate: 0.03}
-    identify: {}
-    discover: {}
-    fit: {}
-    evaluate: {}
 
   marked_digits:
     suite: shortcuts
@@ -795,10 +742,6 @@ studies:
     predictor:
       network: {hidden: [128], channels: [16, 32, 64], augment: true}
       train: {epochs: 5, min_steps: 400, batch_size: 128, learning_rate: 0.002}
-    identify: {}
-    discover: {}
-    fit: {}
-    evaluate: {}
 
   marked_digits_control:
     suite: shortcuts
@@ -817,10 +760,6 @@ studies:
     predictor:
       network: {hidden: [128], channels: [16, 32, 64], augment: true}
       train: {epochs: 5, min_steps: 400, batch_size: 128, learning_rate: 0.002}
-    identify: {}
-    discover: {}
-    fit: {}
-    evaluate: {}
 
   pacs_shortcut:
     suite: shortcuts
@@ -849,10 +788,6 @@ studies:
     predictor:
       network: {hidden: [128], trunk: features}
       train: {epochs: 10, min_steps: 300, batch_size: 128, learning_rate: 0.001}
-    identify: {}
-    discover: {}
-    fit: {}
-    evaluate: {}
 
   pacs_shortcut_control:
     suite: shortcuts
@@ -884,10 +819,6 @@ studies:
     predictor:
       network: {hidden: [128], trunk: features}
       train: {epochs: 10, min_steps: 300, batch_size: 128, learning_rate: 0.001}
-    identify: {}
-    discover: {}
-    fit: {}
-    evaluate: {}
 
   # ---- colored: full-size images ----
   colored_mnist:
@@ -945,7 +876,6 @@ studies:
         hidden:
         - 100
         train: {epochs: 4, batch_size: 128, learning_rate: 0.001}
-    discover: {}
     fit: &colored_fit
       paper: {phi: {hidden: []}, w_hidden: [100]}
       balance: {weight_share: 1.0}
@@ -1004,7 +934,6 @@ studies:
       network: {hidden: [128], channels: [16, 32, 64], augment: true}
       train: {epochs: 3, min_steps: 0, batch_size: 128, learning_rate: 0.002}
     identify: *colored_identify
-    discover: {}
     fit: *colored_fit
     adapt:
       methods:
@@ -1053,9 +982,6 @@ studies:
         style: 2
         alpha: 0.01
         train: {epochs: 8, batch_size: 128}
-    discover: {}
-    fit: {}
-    evaluate: {}
 
   # The same with the networks of its Appendix E.2. They are slow, so few rows are searched.
   colored_mnist_paper_networks:
@@ -1082,8 +1008,6 @@ studies:
         alpha: 0.01
         train: {epochs: 2, min_steps: 0, batch_size: 128}
     discover: {max_rows: 2000}
-    fit: {}
-    evaluate: {}
 
   # ---- photos: each domain is the test domain in turn ----
   pacs: &frozen
@@ -1138,8 +1062,6 @@ studies:
         style_flow: sigmoidal
         train: {epochs: 6, min_steps: 200, batch_size: 128}
     discover: {max_rows: 1000}
-    fit: {}
-    evaluate: {}
 
   # ---- adapted: the models of three studies above, at new sites where the shortcut has every strength ----
   colored_mnist_agreements:
@@ -1166,10 +1088,8 @@ studies:
       network: {hidden: [128], channels: [16, 32, 64], augment: true}
       train: {epochs: 5, min_steps: 0, batch_size: 128, learning_rate: 0.002}
     identify: *colored_identify
-    discover: {}
     fit: *colored_fit
     adapt: {}
-    evaluate: {}
 
   colored_fashion_agreements:
     suite: adapted
@@ -1195,10 +1115,8 @@ studies:
       network: {hidden: [128], channels: [16, 32, 64], augment: true}
       train: {epochs: 3, min_steps: 0, batch_size: 128, learning_rate: 0.002}
     identify: *colored_identify
-    discover: {}
     fit: *colored_fit
     adapt: {}
-    evaluate: {}
 
   pacs_shortcut_agreements:
     suite: adapted
@@ -1235,14 +1153,10 @@ studies:
     predictor:
       network: {hidden: [128], trunk: features}
       train: {epochs: 10, min_steps: 300, batch_size: 128, learning_rate: 0.001}
-    identify: {}
-    discover: {}
-    fit: {}
     adapt:
       labels:
       - 0
       - 30
-    evaluate: {}
 
 # Dearer studies, which `dvc repro` leaves out. To switch one on, move it up into `studies`.
 optional:
@@ -1275,9 +1189,6 @@ optional:
         batch_size: 60000
         learning_rate: 0.00049
         cosine_decay: false
-    identify: {}
-    discover: {}
-    fit: {}
     evaluate: {oracle: true}
 
   # The content/style paper's Figures 6 and 7. Each point changes one setting of the pacs study.
@@ -1321,10 +1232,6 @@ optional:
     - auto
     baselines: {constant: {}, erm: {}, linear: {}, boosting: {}, catboost: {}}
     predictor: {train: {epochs: 10}}
-    identify: {}
-    discover: {}
-    fit: {}
-    evaluate: {}
 
   pacs_resnet:
     <<: *frozen
@@ -1383,10 +1290,6 @@ optional:
         learning_rate: 0.01
         weight_decay: 0.0005
         optimiser: sgd
-    identify: {}
-    discover: {}
-    fit: {}
-    evaluate: {}
 
   # The learning rate, alpha and beta that the content/style paper settles on. It wants a GPU.
   pacs_fine_tuned: &fine_tuned
@@ -1419,8 +1322,6 @@ optional:
         style_flow: sigmoidal
         train: *sgd
     discover: {max_rows: 1000}
-    fit: {}
-    evaluate: {}
 
   # The same, with the paper's whole search.
   pacs_fine_tuned_grid: &fine_tuned_grid

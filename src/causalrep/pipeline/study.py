@@ -224,7 +224,7 @@ class Study:
         """Return a section's defaults under the values of the study, a point and a candidate."""
         places = [self.defaults, self.entry, *([self.runs.sweep[point]] if point else [])]
         layers = [*(getattr(place, section) for place in places), candidate or {}]
-        values = functools.reduce(merge, layers)
+        values: dict[str, Any] = functools.reduce(merge, layers, {})
         if section in PHASES:
             values.pop("candidates", None)
         return values
