@@ -19,6 +19,7 @@ FEWEST_ROWS = 8  # Of a domain or a class that takes part.
 FEWEST_DEPARTURES = 5
 # A smaller share of the target's variance counts as no error, so its differences count as none.
 LEAST_ERROR = 0.005
+LEAST_SPREAD = 1e-3  # A domain with less of an input's variance says nothing of its slope.
 
 
 class ChiSquared(NamedTuple):
@@ -212,20 +213,26 @@ class Compared:
     def slopes_differ(self, targets: Array, inputs: Array) -> ChiSquared:
         """Test the null that the slopes of the targets on the inputs are equal in all domains.
 
-        It is a Chow test in score form, so it needs no fit in any one domain. Each score's variance
-        is the larger of the robust estimate, which holds under uneven noise, and the plain one,
-        which holds in few rows. Both arguments are centred in each domain.
+        It is a Chow test in score form, so it needs no fit in any one domain. The scores are along
+        each domain's own principal axes, so they are uncorrelated. Each one's variance is the
+        larger of the robust estimate, which holds under uneven noise, and the plain one, which
+        holds in few rows. Both arguments are centred in each domain.
         """
         inputs = inputs @ whitening(inputs)
-        errors = residuals(targets, inputs)
-        errors, floor = _in_own_units(errors)
-        score = self.products(inputs, errors)
-        spread = self.sums(inputs**2)[:, :, None]
-        plain = spread * (self.sums(errors**2) / self.sizes[:, None] + floor)[:, None]
-        variance = np.maximum(plain, self.products(inputs**2, errors**2)) + 1e-6
-        shared = (spread * score / variance).sum(0) / (spread**2 / variance).sum(0)
-        statistic = ((score - spread * shared) ** 2 / variance).sum()
-        freedom = np.maximum((variance > 2e-6).sum(0) - 1, 0).sum()
+        errors, floor = _in_own_units(residuals(targets, inputs))
+        spreads, axes = np.linalg.eigh(self.products(inputs, inputs))
+        turned = np.vstack([inputs[at] @ own for at, own in zip(self.slices, axes, strict=True)])
+        varies = spreads > LEAST_SPREAD * self.sizes[:, None]
+        noise = self.sums(errors**2) / self.sizes[:, None] + floor
+        plain = spreads[:, :, None] * noise[:, None]
+        deviations = np.sqrt(np.maximum(plain, self.products(turned**2, errors**2))[varies])
+        scores = self.products(turned, errors)[varies] / deviations
+        by_shared_slopes = (spreads[:, :, None] * axes.mT)[varies]
+        statistic = sum(
+            np.square(residuals(score, by_shared_slopes / deviation[:, None])).sum()
+            for score, deviation in zip(scores.T, deviations.T, strict=True)
+        )
+        freedom = max(len(scores) - inputs.shape[1], 0) * errors.shape[1]
         return ChiSquared(float(statistic), float(freedom))
 
     def links_differ(self, first: Array, second: Array) -> Variation:

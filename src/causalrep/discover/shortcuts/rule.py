@@ -141,11 +141,14 @@ class Judged:
     def merit(self) -> float:
         """What ranks the shortcuts, in standard errors: much explained and little left, simply.
 
-        What is left is known only to within its own noise, so less than that earns nothing more.
+        Where both hypotheses miss, the lesser miss counts. What is left is known only to within its
+        own noise, so less than that earns nothing more.
         """
         tested = self.tested
-        left = math.sqrt(self.left + math.sqrt(2 * tested.left.freedom))
-        gained = math.sqrt(self.removed) - math.sqrt(tested.errors_without.excess)
+        reverse = min(tested.as_effect.excess, tested.as_cause.excess)
+        errors = min(tested.errors_without.excess, tested.errors_with.excess)
+        left = math.sqrt(tested.left.excess + reverse + math.sqrt(2 * tested.left.freedom))
+        gained = math.sqrt(self.removed) - math.sqrt(errors)
         spent = PER_DIMENSION * tested.width + math.sqrt(self.dimensions) / 2
         return gained / 2 - left - spent + FAVOUR.get(self.kind, 0)
 
