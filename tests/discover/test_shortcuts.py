@@ -83,6 +83,33 @@ def test_a_copy_of_a_rare_outcome_is_dropped(judge):
     assert judge([cause, copy], y).named("shortcut") == ["x1"]
 
 
+def test_a_copy_of_a_class_is_dropped_though_the_causes_say_little(judge):
+    rng = np.random.default_rng(100)
+    cause = rng.normal(size=ROWS)
+    y = (0.1 * cause + rng.normal(size=ROWS) > 0).astype(np.int64)
+    copy = y ^ (rng.random(ROWS) < np.array([0.03, 0.1, 0.25])[DOMAIN])
+    assert judge([cause, copy], y).named("shortcut") == ["x1"]
+
+
+def test_sites_whose_classes_are_noisier_show_no_shortcut(table):
+    domain = np.arange(6000) % 4
+    for seed in range(100, 104):
+        rng = np.random.default_rng(seed)
+        x = rng.normal(size=(len(domain), 6))
+        noise = np.array([0.6, 0.8, 1.2, 1.6])[domain] * rng.logistic(size=len(domain))
+        data = table(x, (x[:, :4].sum(1) + noise > 0).astype(np.int64), domain)
+        latents = phases.identify("auto", data, {}, PredictorSettings(), seed).latents
+        assert phases.discover("auto", latents, data, {}, seed).finding is None
+
+
+def test_a_site_with_a_few_events_is_not_quoted(judge):
+    rng = np.random.default_rng(100)
+    cause = rng.normal(size=ROWS)
+    y = (cause + rng.normal(size=ROWS) > 0).astype(np.int64)
+    y[np.flatnonzero((DOMAIN == 2) & (y == 1))[3:]] = 0
+    assert len(judge([cause, rng.normal(size=ROWS)], y).verdicts[0].links) == 2
+
+
 def test_the_main_cause_of_a_class_is_seldom_removed_though_its_spread_shifts_fourfold(table):
     alarms = 0
     for seed, cuts in product(range(100, 106), ([0], [-1, 1])):

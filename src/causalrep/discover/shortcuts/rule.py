@@ -107,14 +107,17 @@ class Judged:
     def follows_target(self) -> bool:
         """Whether it is an effect of y, and no cause. A wider candidate needs more evidence.
 
-        A class has no noise apart from its slopes, so its errors cannot tell the two apart. A
-        number's can, unless its own noise differs between the domains, with s or without. Then it
-        is enough that s → y fits little better.
+        Where the rest predicts little, only the errors can tell. But noisier classes in some
+        domains make the errors differ too, and a direction can gather all their causes. So it gets
+        no help from them. A number's own noise may differ, with s or without, and then it is
+        enough that s → y fits little better.
         """
         tested = self.tested
         margin = math.sqrt(tested.width)
         if self.has_classes:
-            return self.is_noisy_copy or self.role > (CLEARLY - 1) * margin
+            by_errors = self.kind != "directions" and self.role + self.noise > CLEARLY * margin
+            least = (CLEARLY - 1) * (-1 if by_errors else margin)
+            return self.is_noisy_copy or self.role > least
         errors = tested.errors_with
         is_noisy = not self._holds(errors) and errors.excess > tested.slope.excess
         if is_noisy and -math.sqrt(errors.excess) / CLEARLY < self.noise < 0:
