@@ -175,6 +175,19 @@ def test_the_folders_of_a_fitted_and_an_adapted_model_hold_no_row(command, drawn
     assert leaks(Contents(Path("local")), frame) == set()
 
 
+def test_joined_sites_get_no_credit_for_their_different_prevalences(command):
+    rng = np.random.default_rng(100)
+    events = {"Ayr": 120, "Bath": 10, "Cork": 120, "Derry": 4}
+    y = np.concatenate([np.arange(300) < count for count in events.values()])
+    level = np.repeat([3, 0, 3, 0], 300) + rng.normal(size=len(y))
+    frame = pd.DataFrame({"level": level, "y": y.astype(int), "site": np.repeat(list(events), 300)})
+    frame.to_csv("t.csv", index=False)
+    options = ["--method", "linear", "--test-domain", "Cork", "--test-domain", "Derry"]
+    assert command("fit", "t.csv", *FIT, *options)[0] == 0
+    auroc = json.loads(Path("model/metrics.json").read_text())["linear"]["auroc"]
+    assert auroc["(joined)"]["mean"] == pytest.approx(0.5, abs=0.08)
+
+
 def test_a_models_folder_has_no_figure_of_a_site_or_a_risk_group_with_a_few_events(command, drawn):
     rng = np.random.default_rng(100)
     events = {"Ayr": 60, "Bath": 40, "Cork": 30, "Derry": 1, "Ely": 3, "Fife": 2}

@@ -23,7 +23,7 @@ CONSTANT = "constant"
 # From a predictor's outputs and its x to the outputs that a user gets, and any bounds.
 Finish = Callable[[Array, Array], tuple[Array, Array | None]]
 
-PER_ROW = ("outputs", "y", "weights", "cluster", "rows", "bounds", "subgroups")
+PER_ROW = ("outputs", "y", "weights", "cluster", "rows", "bounds", "subgroups", "site")
 
 # What is held out in turn: sites, periods after the earlier ones, or the rows of a single site.
 Scheme = Literal["sites", "periods", "rows"]
@@ -61,6 +61,8 @@ class Predicted:
         For a quantity, the ends of each row's 90% interval.
     subgroups : record array of shape (n,), optional
         Each row's level in the columns by which the performance is broken down.
+    site : array of shape (n,), optional
+        Each row's own site, if small sites were joined. The AUROC compares rows of one site only.
 
     Examples
     --------
@@ -76,6 +78,7 @@ class Predicted:
     event: int = 1
     bounds: Array | None = None
     subgroups: Array | None = None
+    site: Array | None = None
 
     def __len__(self) -> int:
         return len(self.y)

@@ -165,7 +165,7 @@ def auroc(rows: Predicted) -> Estimate | None:
         contrasts = [(rows.y == rows.event, logs[:, rows.event] - logs[:, 1 - rows.event])]
     else:
         contrasts = [(rows.y == each, logs[:, each]) for each in range(logs.shape[1])]
-    areas = [_area(rows, *contrast) for contrast in contrasts if np.ptp(contrast[0].astype(int))]
+    areas = [area for contrast in contrasts if (area := _area_within_sites(rows, *contrast))]
     if not areas:
         return None
     return Estimate(
@@ -174,6 +174,22 @@ def auroc(rows: Predicted) -> Estimate | None:
         _has_events(rows, rows.y),
         half_count=min(area.half_count for area in areas) / len(areas),
     )
+
+
+def _area_within_sites(rows: Predicted, is_event: Array, scores: Array) -> Estimate | None:
+    """Count no pair from two sites, as their prevalences alone would rank it."""
+    site = np.zeros(len(rows), int) if rows.site is None else rows.site
+    pairs = np.bincount(site, is_event) * np.bincount(site, ~is_event)
+    if not pairs.any():
+        return None
+    value = 0.0
+    influence = np.zeros(len(rows))
+    for each in np.flatnonzero(pairs):
+        at = np.flatnonzero(site == each)
+        area = _area(rows.take(at), is_event[at], scores[at])
+        value += area.value * pairs[each] / pairs.sum()
+        influence[at] = area.influence * pairs[each] / pairs.sum()
+    return Estimate(min(value, 1.0), influence, True, half_count=0.5 / pairs.sum())
 
 
 def _area(rows: Predicted, is_event: Array, scores: Array) -> Estimate:
@@ -191,7 +207,7 @@ def _area(rows: Predicted, is_event: Array, scores: Array) -> Estimate:
     unbiased = np.sqrt(counts / np.maximum(counts - 1, 1))
     factor = unbiased / np.bincount(outcome, rows.shares)
     influence = rows.shares * factor[outcome] * (placement - area)
-    return Estimate(min(area, 1.0), influence, True, half_count=0.5 / counts.prod())
+    return Estimate(area, influence, True)
 
 
 def observed_over_expected(rows: Predicted) -> Estimate | None:

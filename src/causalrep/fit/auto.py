@@ -2,7 +2,6 @@
 
 from dataclasses import replace
 from functools import partial
-from typing import Any
 
 import numpy as np
 
@@ -19,13 +18,9 @@ from causalrep.fit import balanced, blind, columns
 
 
 class Options(balanced.Options):
-    """The keys of the section `fit` that the fitters behind `auto` read.
-
-    An `estimator` will replace the predictor, so a cheap one is fitted in the meantime.
-    """
+    """The keys of the section `fit` that the fitters behind `auto` read."""
 
     min_recovery: Probability = 0.5
-    estimator: Any = None
 
 
 def fit(
@@ -59,6 +54,7 @@ def fit(
         return replace(fit_network(data, predictor, seed), method="erm")
     if len(causes.kept) == len(causes.verdicts) and blind.is_linear(data, seed):
         return _best_linear(data, seed)
+    # An estimator will replace the predictor, so a cheap one is fitted in the meantime.
     fitter = columns.blend if options.estimator is None else columns.boosting
     return replace(fitter(*given), method="stable_columns")
 

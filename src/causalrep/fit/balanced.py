@@ -6,6 +6,7 @@ of vectors is also made blind to how the states move x. In images, a small mark 
 
 import math
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 from scipy.linalg import orth
@@ -42,6 +43,7 @@ class Options(SharedOptions):
     """The keys of the section `fit` that this fitter reads."""
 
     balance: BalanceSettings = BalanceSettings()
+    estimator: Any = None
 
 
 def fit(
@@ -68,6 +70,8 @@ def fit(
         fitted = _fit_images(data, states, balanced, predictor, seed)
     else:
         fitted = _fit_vectors(data, states, balanced.weights, reader, found is not None, seed)
+        if options.estimator is not None:  # It takes the predictor's place, with no correction.
+            fitted = replace(fitted, weights=balanced.weights)
     if reader is not None:
         fitted = replace(fitted, shortcut=Shortcut("states", reader, list(data.shortcut_states)))
     if fitted.weights is None:

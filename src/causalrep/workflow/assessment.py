@@ -142,14 +142,15 @@ def fit_and_assess(
         }
         tested = gather(design, [final], 0)
         tested = replace(tested, labels=labels, standings=standings, unscored=whole.unscored)
-    scores = _scores(tested, [final], task) if test or not fitted else {}
+    scores = _scores(tested, [final], final, task) if test or not fitted else {}
     if fitted:
         in_turn = replace(gather(design, fitted, len(groups)), labels=labels)
         if design.scheme != "rows":
             allow_for_new_sites(model.card, in_turn.ours.values())
         warnings += unscored_notes(in_turn)
         suffix = f"@{IN_TURN}" if test else ""
-        scores |= {name + suffix: each for name, each in _scores(in_turn, fitted, task).items()}
+        by_model = _scores(in_turn, fitted, final, task)
+        scores |= {name + suffix: each for name, each in by_model.items()}
     metrics = {row: summarise([each], RULES[""], None) for row, each in scores.items()}
     return Assessment(model, metrics, tested, in_turn, warnings)
 
@@ -246,14 +247,21 @@ def _run(final: Job, folds: list[Job], settings: ModelSettings) -> list[FoldResu
     return results + (map_runs(Job.run, folds, "holding out", workers) if folds else [])
 
 
-def _scores(held: HeldOut | None, results: Sequence[FoldResult], task: Task) -> dict[str, Scores]:
-    """Return each model's scores. The split `train` has the error on the validation rows."""
+def _scores(
+    held: HeldOut | None, results: Sequence[FoldResult], final: FoldResult, task: Task
+) -> dict[str, Scores]:
+    """Return each model's scores. The split `train` has the error on the validation rows.
+
+    The method measures that error in its `final` fit alone, and its equation has none.
+    """
     main = "accuracy" if task.classes else "mse"
     shown = shareable(held)  # These scores lie in the model's folder.
     by_model = {}
     for name in results[0].attempts:
-        error = float(np.mean([result.attempts[name].error for result in results]))
         scores = domain_scores(None, shown.models[name], shown.aside) if shown else {}
-        scores[main] = {"train": 1 - error if task.classes else error, **scores.get(main, {})}
+        if name != EQUATION:
+            fits = [final] if name in final.attempts else results
+            error = float(np.mean([each.attempts[name].error for each in fits]))
+            scores[main] = {"train": 1 - error if task.classes else error, **scores.get(main, {})}
         by_model[name] = scores
     return by_model

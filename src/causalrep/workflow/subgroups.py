@@ -68,6 +68,8 @@ def shareable(held: HeldOut | None) -> HeldOut | None:
         return replace(held, is_shared=True)
     models = held.without(small).models
     for model, found in held.models.items():
-        models[model][JOINED] = joined([found[name] for name in small])
+        parts = [found[name] for name in small]
+        own = np.repeat(range(len(parts)), list(map(len, parts)))
+        models[model][JOINED] = replace(joined(parts), site=own)
     standings = held.standings | {JOINED: max(map(held.standing_of, small))}
     return replace(held, models=models, standings=standings, is_shared=True, joined=len(small))
