@@ -74,6 +74,16 @@ def test_a_shortcut_is_dropped_and_the_cause_kept(judge, kind):
     assert causes.finding.p_value < 0.01
 
 
+def test_several_weak_shortcuts_that_mask_one_another_all_go(judge):
+    rng = np.random.default_rng(100)
+    domain = np.arange(3000) % 6
+    cause = rng.normal(size=len(domain))
+    y = (2 * cause + rng.logistic(size=len(domain)) > 0).astype(np.int64)
+    slopes = [rng.permutation(np.linspace(0.2, 2.2, 6))[domain] for _ in range(4)]
+    copies = [slope * y + rng.normal(size=len(y)) for slope in slopes]
+    assert judge([cause, *copies], y, domain).named("shortcut") == ["x1", "x2", "x3", "x4"]
+
+
 def test_a_copy_of_a_rare_outcome_is_dropped(judge):
     rng = np.random.default_rng(100)
     spread = np.array([0.2, 0.5, 1.0])[DOMAIN]

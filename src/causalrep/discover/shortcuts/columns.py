@@ -68,7 +68,26 @@ class Columns:
         while best != last:
             last = best
             best = best_of([best ^ {name} for names in shortlists for name in names])
-        return [judged[names] for names in _without_idle(judged)]
+        offered = _without_idle(judged)
+        whole = self._completed(best, shortlists, judge) if best else best
+        if whole != best and (together := self._judged(whole, judge)).is_shortcut:
+            return [together, *(judged[names] for names in offered if not names <= whole)]
+        return [judged[names] for names in offered]
+
+    def _completed(
+        self, found: frozenset[str], shortlists: list[list[str]], judge: Callable[..., Judged]
+    ) -> frozenset[str]:
+        """Add each column that is a shortcut once those found, which masked it, are gone."""
+        tester = self.tester.beside(self.without(found))
+        others = dict.fromkeys(name for names in shortlists for name in names if name not in found)
+        tests = (
+            tester.test(self.scores[name][:, None], self.without({*found, name})) for name in others
+        )
+        further = choose(
+            judge(tested, "columns", None, (name,), 0, len(self.scores))
+            for name, tested in zip(others, tests, strict=True)
+        )
+        return self._completed(found | {*further.names}, shortlists, judge) if further else found
 
     def without(self, names: Iterable[str]) -> Rest:
         return self.tester.without_columns([part for name in names for part in self.groups[name]])

@@ -108,14 +108,15 @@ class Judged:
         """Whether it is an effect of y, and no cause. A wider candidate needs more evidence.
 
         Where the rest predicts little, only the errors can tell. But noisier classes in some
-        domains make the errors differ too, and a direction can gather all their causes. So it gets
-        no help from them. A number's own noise may differ, with s or without, and then it is
-        enough that s → y fits little better.
+        domains make the errors differ too, and a direction or a set can gather all their causes. So
+        those get no help from them. A number's own noise may differ, with s or without, and then it
+        is enough that s → y fits little better.
         """
         tested = self.tested
         margin = math.sqrt(tested.width)
         if self.has_classes:
-            by_errors = self.kind != "directions" and self.role + self.noise > CLEARLY * margin
+            can_gather = self.kind == "directions" or len(self.names) > 1
+            by_errors = not can_gather and self.role + self.noise > CLEARLY * margin
             least = (CLEARLY - 1) * (-1 if by_errors else margin)
             return self.is_noisy_copy or self.role > least
         errors = tested.errors_with

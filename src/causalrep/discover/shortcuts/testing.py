@@ -14,6 +14,7 @@ different things to be the same in every domain:
 """
 
 import math
+from copy import copy
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -113,11 +114,22 @@ class Tester:
         self.inputs = self.x @ self.basis
         self.leading = np.linalg.eigh(self.inputs.T @ self.inputs).eigenvectors[:, -LEADING:]
         self.everything = self._rest(self.inputs)
-        self.missed = rows.y - self.everything.predicted
         self.whole = self._chow(self.everything)
+
+    @property
+    def missed(self) -> Array:
+        """The errors of the prediction from everything."""
+        return self.rows.y - self.everything.predicted
 
     def without_columns(self, columns: list[int]) -> Rest:
         return self._rest(self.inputs - self.x[:, columns] @ self.basis[columns])
+
+    def beside(self, everything: Rest) -> "Tester":
+        """Return a tester to which these inputs are all of x, as others are already gone."""
+        tester = copy(self)
+        tester.everything = everything
+        tester.whole = self._chow(everything)
+        return tester
 
     def without(self, candidate: Candidate) -> Rest:
         """Return the rest that no move of x along the candidate's patterns can change.
