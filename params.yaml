@@ -367,6 +367,7 @@ studies:
             ivae.estimate:
             - mean
             - sample
+    evaluate: {}
 
   # With noise on y, the child helps in training, so ERM leans on it.
   sem_noisy_linear:
@@ -440,6 +441,7 @@ studies:
             ivae.estimate:
             - mean
             - sample
+    evaluate: {}
 
   sem_binary:
     suite: synthetic
@@ -590,6 +592,7 @@ studies:
           classify_from: mean
         - alpha: 10.0
           decoder_variance: 0.05
+    evaluate: {}
 
   two_level_domains:
     suite: synthetic
@@ -1157,6 +1160,7 @@ studies:
       labels:
       - 0
       - 30
+    evaluate: {}
 
 # Dearer studies, which `dvc repro` leaves out. To switch one on, move it up into `studies`.
 optional:
