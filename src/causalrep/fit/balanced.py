@@ -90,17 +90,19 @@ def _fit_vectors(
 ) -> Fitted:
     """Be blind to how the states move x, weight the rows, and correct for what is left.
 
-    Among few columns a state that was found has no other place to hide. The weights would then
-    only waste rows.
+    Among a few measurements, a state that was found has no other place to hide. The weights would
+    then only waste rows.
     """
     # A state that the user named may show in a table's causes too, so there it is only balanced.
     if reader is None or not (was_found or data.is_embedding):
         return replace(fit_blend(data.weighted(weights), list(data.groups), seed), weights=weights)
     logits = reader.transform(data.x)
     is_readable = np.mean(logits.argmax(1) == states) >= LEAST_READ
-    needed = None if was_found and is_readable and data.shape[0] < WIDE else weights
     targets = np.eye(data.outputs)[data.y] if data.classes else data.y
     measured = data.measurements
+    has_text = any(column.is_of_text for column in data.columns)
+    is_plain = len(measured) == data.shape[0] < WIDE and not has_text
+    needed = None if was_found and is_readable and is_plain else weights
     patterns = np.zeros((data.shape[0], logits.shape[1]))
     patterns[measured] = state_means(data.x[:, measured], states, targets, logits.shape[1]).T
     data = data.weighted(needed)

@@ -14,9 +14,10 @@ from causalrep.discover.shortcuts.testing import Tested
 
 CLEARLY = 3  # Standard errors.
 KINDS = 3  # Columns, directions and states share the chance of a false alarm.
-# In ranking shortcuts, what each removed dimension costs and what being easy to read is worth.
+# In ranking shortcuts: the cost of each dimension and of the price, and the worth of a plain kind.
 PER_DIMENSION = 2
-FAVOUR = {"columns": 4, "latents": 2}
+PER_PRICE = 3
+FAVOUR = {"columns": 3, "latents": 2}
 # What `least_found` allows for: the dimensions of a typical search, and finding four in five.
 SEARCHED = 16
 MARGIN = 1.4
@@ -153,7 +154,8 @@ class Judged:
         errors = min(tested.errors_without.excess, tested.errors_with.excess)
         left = math.sqrt(tested.left.excess + reverse + math.sqrt(2 * tested.left.freedom))
         gained = math.sqrt(self.removed) - math.sqrt(errors)
-        spent = PER_DIMENSION * tested.width + math.sqrt(self.dimensions) / 2
+        search = math.sqrt(self.dimensions) / 2
+        spent = PER_DIMENSION * tested.width + PER_PRICE * tested.price + search
         return gained / 2 - left - spent + FAVOUR.get(self.kind, 0)
 
     def _holds(self, null: ChiSquared) -> bool:
