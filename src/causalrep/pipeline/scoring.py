@@ -151,7 +151,7 @@ def _score_row(folder: Path, runs: list[Run], unseen: Unseen, oracle: bool) -> I
         # encoder has a row of its own already.
         if predictor.record["content"] is not None and hasattr(predictor.model, "without_search"):
             run = replace(predictor.run, method=with_variant(predictor.run.method, "encoder"))
-            record = predictor.record | {"notes": {}, "curve": []}
+            record: dict[str, Any] = predictor.record | {"notes": {}, "curve": []}
             encoder = _Predictor(run, predictor.model.without_search, record)
             yield _score_run(encoder, rule, encoder.predict(unseen.test), unseen)
 

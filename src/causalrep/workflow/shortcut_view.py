@@ -154,7 +154,7 @@ def view_shortcut(
     domains = np.sort(_highest(np.bincount(data.domain, minlength=len(data.domains)), MOST_DOMAINS))
 
     values = values[:, list(names)]
-    is_share = np.isin(values, (0, 1)).all(0)
+    is_share = np.array(np.isin(values, (0, 1)).all(0))
     cells = _cells(np.where(is_share, values, standardise(values)), data, group, len(group_names))
     cells = cells[:, domains][:, :, classes].round(3)
     means, spreads = np.where(np.isnan(cells), np.array(None), cells).transpose(0, 3, 1, 2).tolist()
