@@ -1,5 +1,6 @@
 """The one rule, on a table's columns: what it drops, what it keeps, and what it says of each."""
 
+import runpy
 from itertools import product
 
 import numpy as np
@@ -110,6 +111,14 @@ def test_sites_whose_classes_are_noisier_show_no_shortcut(table):
         data = table(x, (x[:, :4].sum(1) + noise > 0).astype(np.int64), domain)
         latents = phases.identify("auto", data, {}, PredictorSettings(), seed).latents
         assert phases.discover("auto", latents, data, {}, seed).finding is None
+
+
+def test_no_cause_goes_with_a_slight_shortcut_where_the_targets_noise_differs(root):
+    draw = runpy.run_path(str(root / "benchmarks/real_shortcuts.py"))["other_sizes"]
+    data, _, _ = draw(145)  # Its shortcut adds 2% to the error of least squares.
+    latents = phases.identify("auto", data, {}, PredictorSettings(), 145).latents
+    finding = phases.discover("auto", latents, data, {}, 145).finding
+    assert finding is None or finding.price < 1.1
 
 
 def test_a_site_with_a_few_events_is_not_quoted(judge):

@@ -110,8 +110,8 @@ class Judged:
 
         Where the rest predicts little, only the errors can tell. But noisier classes in some
         domains make the errors differ too, and a direction or a set can gather all their causes. So
-        those get no help from them. A number's own noise may differ, with s or without, and then it
-        is enough that s → y fits little better.
+        those get no help from them. A number's own noise may differ, with s or without, and then
+        neither can tell. Removing s must then halve the differences in all the slopes.
         """
         tested = self.tested
         margin = math.sqrt(tested.width)
@@ -123,7 +123,7 @@ class Judged:
         errors = tested.errors_with
         is_noisy = not self._holds(errors) and errors.excess > tested.slope.excess
         if is_noisy and -math.sqrt(errors.excess) / CLEARLY < self.noise < 0:
-            return self.role > -math.sqrt(self.removed) / CLEARLY
+            return 2 * self.left <= tested.whole.excess
         return self.role + self.noise > CLEARLY * margin
 
     @property
