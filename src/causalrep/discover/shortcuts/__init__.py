@@ -3,6 +3,7 @@
 `auto` judges a table's columns and whatever was proposed. `columns` and `proposed` judge one each.
 """
 
+import math
 from dataclasses import replace
 from functools import partial
 from itertools import combinations
@@ -92,6 +93,8 @@ def examine(
 ) -> verdicts.Examined:
     """Test each candidate, each set of latents, and the sets of columns that are worth it."""
     tester = Tester(Compared.of(data, MOST_ROWS, seed), seed)
+    if data.is_image:  # The price is a regression's on the pixels, and says little of a network's.
+        settings = settings.model_copy(update={"max_price": math.inf})
     judge = partial(Judged, has_classes=bool(data.classes), settings=settings)
     judged: list[Judged] = []
     for number, each in enumerate(latents.candidates):

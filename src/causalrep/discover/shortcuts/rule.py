@@ -111,7 +111,7 @@ class Judged:
         Where the rest predicts little, only the errors can tell. But noisier classes in some
         domains make the errors differ too, and a direction or a set can gather all their causes. So
         those get no help from them. A number's own noise may differ, with s or without, and then
-        neither can tell. Removing s must then halve the differences in all the slopes.
+        they tell little. Removing s must then halve the differences in all the slopes.
         """
         tested = self.tested
         margin = math.sqrt(tested.width)
@@ -122,9 +122,10 @@ class Judged:
             return self.is_noisy_copy or self.role > least
         errors = tested.errors_with
         is_noisy = not self._holds(errors) and errors.excess > tested.slope.excess
-        if is_noisy and -math.sqrt(errors.excess) / CLEARLY < self.noise < 0:
-            return 2 * self.left <= tested.whole.excess
-        return self.role + self.noise > CLEARLY * margin
+        is_clear = self.role + self.noise > CLEARLY * margin
+        if is_noisy and abs(self.noise) < math.sqrt(errors.excess) / CLEARLY:
+            return (is_clear or self.noise < 0) and 2 * self.left <= tested.whole.excess
+        return is_clear
 
     @property
     def is_shortcut(self) -> bool:
