@@ -1,7 +1,6 @@
 """An installed wheel, far from the checkout: `init`, a user's own method, and an upgrade."""
 
 import json
-import re
 import shutil
 import subprocess
 import sys
@@ -62,6 +61,6 @@ def test_an_init_project_runs_the_docs_method_and_notices_edits_and_upgrades(
     plugin = project / "plugins/identify/pca.py"
     plugin.write_text(plugin.read_text().replace("random_state=seed", "whiten=True"))
     assert stale_after_check() == {"identify@my_study", "fit@my_study", "evaluate@my_study"}
-    version = tmp_path / "site/causalrep/version.py"
-    version.write_text(re.sub(r'VERSION = ".*"', 'VERSION = "99.0"', version.read_text()))
+    upgraded = tmp_path / "site/causalrep/core/dataset.py"
+    upgraded.write_text(upgraded.read_text("utf-8") + "\nADDED = 1\n", "utf-8")
     assert {"data@my_study", "baseline@my_study", "report@own"} <= stale_after_check()
