@@ -19,6 +19,7 @@ from causalrep.core.suits import VECTORS
 from causalrep.core.training import PredictorSettings
 from causalrep.learners.blend import fit_blend
 from causalrep.learners.linear import affordable, choose_penalty, whitened
+from causalrep.learners.tempered import Tempered
 from causalrep.learners.trees import site_error
 
 SUITS = VECTORS
@@ -61,8 +62,10 @@ def fit_blind(data: Dataset, patterns: Array, seed: int) -> Fitted:
     before_validation = space.fit(fitting.x, fitting, choice.penalty, choice.start)
     model = space.fit(sample.x, sample, choice.penalty, choice.start)
     error = np.average(row_briers(choice.held_out, sample.y), weights=sample.weights)
+    remainder = Remainder.of(sample.x, patterns)
+    rest = replace(sample, x=remainder.transform(sample.x))
     return Fitted(
-        Chain(Remainder.of(sample.x, patterns), model),
+        Chain(remainder, Tempered.of(model, rest, space, choice)),
         notes={"penalty": choice.penalty, SITE_ERROR: float(error)},
         validation_error=validation_error(Fitted(before_validation), data),
         before_validation=before_validation,

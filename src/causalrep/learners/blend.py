@@ -29,6 +29,7 @@ from causalrep.core.predictors import (
     row_errors,
 )
 from causalrep.core.results import SITE_ERROR, Fitted, validation_error
+from causalrep.core.shortcut import LinearMap
 from causalrep.core.stored import Stored
 from causalrep.learners.inputs import (
     Inputs,
@@ -38,7 +39,8 @@ from causalrep.learners.inputs import (
     WithComponents,
     fit_with_scores,
 )
-from causalrep.learners.linear import Whitened, affordable, choose_penalty, whitened
+from causalrep.learners.linear import Choice, Whitened, affordable, choose_penalty, whitened
+from causalrep.learners.tempered import Tempered
 from causalrep.learners.trees import NEVER_MISSING, Grown, TreeRows, grow, inputs_of
 
 BLOCK_CELLS = 2_000_000
@@ -198,8 +200,15 @@ def trees(tuning: Tuning, shape: Mapping[str, Any]) -> Tuned:
 def linear(tuning: Tuning) -> Tuned:
     """Ridge or logistic regression."""
     filled = Standardised.of(tuning.x)
-    x = filled.transform(tuning.x)
-    return _smooth(tuning, filled, x, whitened(x, tuning.seed))
+    rows = replace(tuning.rows, x=filled.transform(tuning.x), columns=())
+    space = whitened(rows.x, tuning.seed)
+    choice = choose_penalty(rows, tuning.folds, space)
+
+    def fit(x: Array, fitting: Dataset) -> Stored:
+        model = _refitted(filled, x, fitting, space, choice, tuning.seed)
+        return Chain(filled, Tempered.of(model, rows, space, choice))
+
+    return Tuned(choice.held_out, fit)
 
 
 def kernel(tuning: Tuning, gains: Array) -> Tuned:
@@ -210,7 +219,13 @@ def kernel(tuning: Tuning, gains: Array) -> Tuned:
     importance = (1 - EVEN_IMPORTANCE) * roots / roots.mean() + EVEN_IMPORTANCE
     features = RBFFeatures.of(filled, x, importance, tuning.seed)
     nearness = features.transform(tuning.x)
-    return _smooth(tuning, features, nearness, features.space(nearness))
+    space = features.space(nearness)
+    choice = choose_penalty(replace(tuning.rows, x=nearness), tuning.folds, space)
+
+    def fit(x: Array, rows: Dataset) -> Stored:
+        return Chain(features, _refitted(features, x, rows, space, choice, tuning.seed))
+
+    return Tuned(choice.held_out, fit)
 
 
 def through(reader: Stored, tuning: Tuning, learner: Callable[[Tuning], Tuned]) -> Tuned:
@@ -219,14 +234,12 @@ def through(reader: Stored, tuning: Tuning, learner: Callable[[Tuning], Tuned]) 
     return tuned._replace(fit=lambda x, rows: Chain(reader, tuned.fit(reader.transform(x), rows)))
 
 
-def _smooth(tuning: Tuning, reader: Stored, read: Array, space: Whitened) -> Tuned:
-    penalty, held_out, start = choose_penalty(replace(tuning.rows, x=read), tuning.folds, space)
-
-    def fit(x: Array, rows: Dataset) -> Stored:
-        some = affordable(len(rows), read.shape[1], tuning.seed)
-        return Chain(reader, space.fit(reader.transform(x[some]), rows.take(some), penalty, start))
-
-    return Tuned(held_out, fit)
+def _refitted(
+    reader: Stored, x: Array, rows: Dataset, space: Whitened, choice: Choice, seed: int
+) -> LinearMap:
+    """Fit a linear model of what `reader` makes of x, with the chosen penalty."""
+    some = affordable(len(rows), len(space.centre), seed)
+    return space.fit(reader.transform(x[some]), rows.take(some), choice.penalty, choice.start)
 
 
 def fit_blend(data: Dataset, names: Sequence[str], seed: int) -> Fitted:

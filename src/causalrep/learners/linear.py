@@ -20,7 +20,9 @@ from causalrep.core.shortcut import LinearMap
 
 # On standardised columns, strongest first. The weakest can follow a faint difference of columns.
 PENALTIES = 10.0 ** np.array([2, 1, 0.5, 0, -0.5, -1, -1.5, -2, -2.5, -3, -4, -5, -6, -7, -8])
-PATIENCE = 2  # The search ends after so many penalties that are clearly worse than the best.
+# The error may rise and then fall again, as weaker penalties reach fainter components. Ridge's
+# whole path is cheap. Logistic regression's ends after so many penalties that are clearly worse.
+PATIENCE = 2
 CLEARLY_WORSE = 1.003
 NO_EFFECT = 1e-3  # Of a penalty that is this share of the least variance.
 MOST_CELLS = 20_000_000  # A larger table is fitted on a sample of its rows.
@@ -116,7 +118,7 @@ def choose_penalty(data: Dataset, folds: Sequence[Fold], space: Whitened) -> Cho
             held_out[test] = design[test] @ coefficients
         choices.append(Choice(penalty, held_out, found[0] if folds else None))
         errors.append(np.average(row_briers(held_out, data.y), weights=data.weights))
-        has_turned = min(errors[-PATIENCE:]) > CLEARLY_WORSE * min(errors)
+        has_turned = data.classes and min(errors[-PATIENCE:]) > CLEARLY_WORSE * min(errors)
         if has_turned or penalty < NO_EFFECT * space.variances.min(initial=np.inf):
             break
     return choices[np.argmin(errors)]
