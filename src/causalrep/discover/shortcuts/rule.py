@@ -123,7 +123,7 @@ class Judged:
         errors = tested.errors_with
         is_noisy = not self._holds(errors) and errors.excess > tested.slope.excess
         is_clear = self.role + self.noise > CLEARLY * margin
-        if is_noisy and abs(self.noise) < math.sqrt(errors.excess) / CLEARLY:
+        if is_noisy:
             return (is_clear or self.noise < 0) and 2 * self.left <= tested.whole.excess
         return is_clear
 
