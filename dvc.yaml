@@ -21,7 +21,12 @@ stages:
 
   check:
     cmd: python stages/check.py
-    always_changed: true  # DVC cannot watch installed libraries.
+    deps:
+      - params.yaml
+      - constraints.txt
+      - plugins
+      - src/causalrep
+      - stages
     outs:
       - data/checked:
           cache: false

@@ -20,7 +20,8 @@ def project(root, tmp_path):
     for name in ("src/causalrep", "stages", "plugins"):
         shutil.copytree(root / name, folder / name, ignore=shutil.ignore_patterns("__pycache__"))
     (folder / ".dvc").mkdir()
-    for name in ("dvc.yaml", ".dvcignore", ".gitignore", ".dvc/config", ".dvc/.gitignore"):
+    hidden = (".dvcignore", ".gitignore", ".dvc/config", ".dvc/.gitignore")
+    for name in ("dvc.yaml", "constraints.txt", *hidden):
         shutil.copy(root / name, folder / name)
     subprocess.run(["git", "init", "--quiet"], cwd=folder, check=True)
     return folder
@@ -60,7 +61,7 @@ def test_an_edit_runs_only_the_stages_that_it_reaches_and_retrains_only_its_own_
     (project / "params.yaml").write_text(as_yaml(params))
     per_study = {f"{stage}@a" for stage in STUDY_STAGES if stage != "adapt"}
     assert stages_run(shell("dvc repro")) == {"check", "download@none", *per_study, "report@tiny"}
-    assert json.loads(shell("dvc status --json")) == {"check": ["always changed"]}
+    assert json.loads(shell("dvc status --json")) == {}
 
     with (project / "src/causalrep/baselines/risks.py").open("a") as source:
         source.write("EDITED = True\n")
@@ -127,6 +128,7 @@ def test_the_docs_commands_compare_commits_and_share_one_study(
         shell(line)
     shell("git commit --all --message 'Add a remote' && git clone --quiet . ../clone")
     clone = project.parent / "clone"
+    assert not stages_run(shell("dvc repro --dry --allow-missing", clone))
     assert all(stages_run(shell(line, clone)) <= {"check"} for line in fetch)
     details = "data/details/tiny/quick_sem.json"
     assert (clone / details).read_bytes() == (project / details).read_bytes()

@@ -63,7 +63,7 @@ def run_init(args: Namespace) -> None:
         (scratch / "input").mkdir()
         with working("copying the data"):
             _copy_data(args.data, listed_files, scratch / copy)
-        write_text(scratch / "dvc.yaml", _scaffold("dvc.yaml"))
+        write_text(scratch / "dvc.yaml", _pipeline())
         write_text(scratch / "params.yaml", params)
         write_text(scratch / ".gitignore", f"/data/\n{IGNORED}")
         with working("adding the data to DVC"):
@@ -102,6 +102,14 @@ def _copy_data(data: Path, listed_files: dict[Path, Path], target: Path) -> None
 
 def _scaffold(name: str) -> str:
     return (SCAFFOLD / name).read_text(encoding="utf-8")
+
+
+def _pipeline() -> str:
+    """Return dvc.yaml for a project that has the library installed, and not among its files."""
+    always = "    always_changed: true  # DVC cannot watch installed libraries.\n"
+    return re.sub(
+        r"(?<=stages/check.py\n)    deps:\n(      - .*\n)+", always, _scaffold("dvc.yaml")
+    )
 
 
 def _params(
