@@ -831,7 +831,6 @@ studies:
     data: {source: colored_mnist, validation: 0.1}
     methods:
     - auto
-    - balanced
     - icrl
     - icrl_paper
     baselines:
@@ -894,7 +893,6 @@ studies:
     data: {source: colored_fashion, validation: 0.1}
     methods:
     - auto
-    - balanced
     - icrl
     - icrl_paper
     baselines:
@@ -952,7 +950,6 @@ studies:
     methods:
     - auto
     - content_style
-    - balanced
     - content_style_paper
     - content_style_paper@optimised
     - content_style_paper@from_encoder

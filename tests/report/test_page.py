@@ -32,12 +32,12 @@ def test_a_name_stays_text_and_a_published_figure_is_labelled(tmp_path):
         "seeds": 1,
         "accuracy": {"<script>": figure, "test": figure},
     }
-    write_json(tmp_path / "colored_mnist.json", {"balanced": row})
+    write_json(tmp_path / "colored_mnist.json", {"auto": row})
     page = write_report("colored", tmp_path, tmp_path / "none", tmp_path).read_text("utf-8")
     assert "<script>" not in page
     assert "&lt;script&gt;" in page
     published_row = r'class="published"><td>ICRL \(published\).*66\.21 ± 1\.42.*'
-    our_row = r".*<td>balanced.*<td>50\.0<"
+    our_row = r".*<td>auto.*<td>50\.0<"
     assert re.search(f"{published_row}\n{our_row}", page)
 
 

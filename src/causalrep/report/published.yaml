@@ -45,7 +45,7 @@ colored_fashion:
       - {name: F-IRM game, ours: [f_irm_game, f_irm_game@dense], values: [[62.31, 2.35], [69.25, 5.82]]}
       - {name: V-IRM game, ours: [v_irm_game, v_irm_game@dense], values: [[68.96, 0.95], [70.19, 1.47]]}
       - {name: IRM, ours: [irm, irm@oracle], values: [[75.01, 0.25], [55.25, 12.42]]}
-      - {name: ICRL, ours: [icrl_paper, icrl, balanced], values: [[74.32, 0.43], [73.14, 0.56]]}
+      - {name: ICRL, ours: [icrl_paper, icrl, auto], values: [[74.32, 0.43], [73.14, 0.56]]}
       - {name: ERM grayscale, ours: [oracle@grayscale], values: [[74.79, 0.37], [74.67, 0.48]]}
       - {name: Optimal, ours: [], values: [[75], [75]]}
 colored_mnist:
@@ -59,7 +59,7 @@ colored_mnist:
       - {name: F-IRM game, ours: [f_irm_game, f_irm_game@dense], values: [[63.37, 1.14], [59.91, 2.69]]}
       - {name: V-IRM game, ours: [v_irm_game, v_irm_game@dense], values: [[63.97, 1.03], [49.06, 3.43]]}
       - &irm {name: IRM, ours: [irm, irm@oracle], values: [[59.27, 4.39], [62.75, 9.59]]}
-      - {name: ICRL, ours: [icrl_paper, icrl, balanced], values: [[70.34, 0.29], [66.21, 1.42]]}
+      - {name: ICRL, ours: [icrl_paper, icrl, auto], values: [[70.34, 0.29], [66.21, 1.42]]}
       - {name: ERM grayscale, ours: [oracle@grayscale], values: [[71.81, 0.47], [71.36, 0.65]]}
       - {name: Optimal, ours: [], values: [[75], [75]]}
 irm_published:
@@ -77,7 +77,7 @@ colored_mnist_clean:
       - {name: LaCIM, ours: [lacim, lacim@encoder], values: [[96.6, 0.3]]}
       - name: Content/style
         ours: [content_style_paper, content_style_paper@optimised, content_style_paper@from_encoder,
-          content_style_paper@balanced, content_style, balanced]
+          content_style_paper@balanced, content_style, auto]
         values: [[97.2, 0.3]]
 colored_mnist_paper_networks:
   - source: Content/style, Table 1
