@@ -121,6 +121,20 @@ def test_no_cause_goes_with_a_slight_shortcut_where_the_targets_noise_differs(ro
     assert finding is None or finding.price < 1.1
 
 
+@pytest.mark.parametrize("copies", [0, 1])
+def test_a_cause_that_drifts_a_little_stays_where_the_targets_noise_differs(judge, copies):
+    domain = np.arange(ROWS) % 6
+    right = 0
+    for seed in range(100, 120):
+        rng = np.random.default_rng(seed)
+        cause, noise, blur = rng.normal(size=(3, ROWS))
+        y = rng.normal(1, 0.15, 6)[domain] * cause + rng.uniform(0.5, 1.2, 6)[domain] * noise
+        copy = y + np.array([0.3, 0.6, 1.2])[DOMAIN] * blur
+        dropped = judge([cause, *[copy] * copies], y, domain).named("shortcut")
+        right += dropped == ["x1"] * copies
+    assert right >= 17
+
+
 def test_a_site_with_a_few_events_is_not_quoted(judge):
     rng = np.random.default_rng(100)
     cause = rng.normal(size=ROWS)

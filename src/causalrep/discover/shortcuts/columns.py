@@ -107,11 +107,14 @@ class Columns:
 
 
 def _without_idle(judged: dict[frozenset[str], Judged]) -> list[frozenset[str]]:
-    """List the sets that explain clearly more than every smaller set within them."""
+    """List the sets that explain clearly more than every smaller set within them.
+
+    A noisy copy would carry any drifting cause through the test, so others must pass without it.
+    """
 
     def adds_to(more: Judged, fewer: Judged) -> bool:
-        gain = more.of_slopes - fewer.of_slopes
-        if fewer.is_shortcut and gain < CLEARLY * math.sqrt(more.of_slopes):
+        adds_little = more.of_slopes - fewer.of_slopes < CLEARLY * math.sqrt(more.of_slopes)
+        if fewer.is_shortcut and (adds_little or fewer.is_noisy_copy):
             return False
         return more.explained - fewer.explained > 2 * math.sqrt(more.explained)
 

@@ -52,10 +52,13 @@ class Judged:
 
     @property
     def is_noisy_copy(self) -> bool:
-        """Whether the classes lie equally far apart along it, and only its noise differs."""
+        """Whether it moves with the target alike in all domains, and only its noise differs.
+
+        A cause whose slope drifts can move alike too, but then the errors agree better with it.
+        """
         tested = self.tested
         differs = max(self.noise, _gain(tested.slope, tested.gap)) > CLEARLY
-        return self.has_classes and differs and self._holds(tested.gap)
+        return differs and self.noise > 0 and self._holds(tested.gap)
 
     @property
     def explained(self) -> float:
@@ -88,6 +91,11 @@ class Judged:
         return math.sqrt(self.explained / self.tested.rows)
 
     @property
+    def sure_effect(self) -> float:
+        """The least that its effect can be. A finding that only just passes buys no large loss."""
+        return max(self.effect - 2 / math.sqrt(self.tested.rows), 0)
+
+    @property
     def p_value(self) -> float:
         """The chance of so much where nothing differs, allowing for the search."""
         freedom = 2 * self.tested.slope.freedom
@@ -111,21 +119,22 @@ class Judged:
         Where the rest predicts little, only the errors can tell. But noisier classes in some
         domains make the errors differ too, and a direction or a set can gather all their causes. So
         those get no help from them. A number's own noise may differ, with s or without, and then
-        they tell little. Removing s must then halve the differences in all the slopes.
+        they tell little. The slopes must then tell, and removing s must halve their differences.
         """
+        if self.is_noisy_copy:
+            return True
         tested = self.tested
         margin = math.sqrt(tested.width)
         if self.has_classes:
             can_gather = self.kind == "directions" or len(self.names) > 1
             by_errors = not can_gather and self.role + self.noise > CLEARLY * margin
             least = (CLEARLY - 1) * (-1 if by_errors else margin)
-            return self.is_noisy_copy or self.role > least
+            return self.role > least
         errors = tested.errors_with
-        is_noisy = not self._holds(errors) and errors.excess > tested.slope.excess
-        is_clear = self.role + self.noise > CLEARLY * margin
-        if is_noisy:
-            return (is_clear or self.noise < 0) and 2 * self.left <= tested.whole.excess
-        return is_clear
+        if self._holds(errors) or errors.excess <= tested.slope.excess:
+            return self.role + self.noise > CLEARLY * margin
+        by_slopes = max(self.role, _gain(tested.slope, tested.gap))
+        return by_slopes > CLEARLY * margin and 2 * self.left <= tested.whole.excess
 
     @property
     def is_shortcut(self) -> bool:
@@ -140,7 +149,7 @@ class Judged:
             (is_effect or drift >= settings.drop_effect)
             and self.p_value < settings.alpha
             and tested.strength >= settings.min_link
-            and tested.price <= settings.max_price * self.effect**2
+            and tested.price <= settings.max_price * self.sure_effect**2
         )
 
     @property
