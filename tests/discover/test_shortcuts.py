@@ -102,6 +102,27 @@ def test_a_copy_of_a_class_is_dropped_though_the_causes_say_little(judge):
     assert judge([cause, copy], y).named("shortcut") == ["x1"]
 
 
+@pytest.mark.parametrize("classes", [False, True])
+def test_a_copy_is_dropped_though_the_causes_predict_almost_without_error(judge, classes):
+    rng = np.random.default_rng(100)
+    y = rng.integers(4, size=ROWS) if classes else rng.normal(size=ROWS)
+    first = rng.normal(size=ROWS)
+    second = y - first + 0.01 * rng.normal(size=ROWS)
+    copy = y + np.array([0.2, 0.5, 1])[DOMAIN] * rng.normal(size=ROWS)
+    causes = judge([first, second, copy], y)
+    assert [verdict.kept for verdict in causes.verdicts] == [True, True, False]
+    assert "the target plus a noise" in causes.verdicts[2].reason
+
+
+@pytest.mark.parametrize("other", [0, 0.5])
+def test_a_strong_cause_is_no_copy_where_the_targets_noise_differs(judge, other):
+    for seed in range(100, 110):
+        rng = np.random.default_rng(seed)
+        x = rng.normal(size=(2, ROWS))
+        y = x[0] + other * x[1] + np.array([0.1, 0.2, 0.4])[DOMAIN] * rng.normal(size=ROWS)
+        assert not judge(x, y).named("shortcut")
+
+
 def test_sites_whose_classes_are_noisier_show_no_shortcut(table):
     domain = np.arange(6000) % 4
     for seed in range(100, 104):

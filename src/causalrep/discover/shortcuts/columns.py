@@ -11,6 +11,7 @@ import numpy as np
 
 from causalrep.core.comparing import ChiSquared, Compared, clipped, residuals
 from causalrep.core.dataset import Array
+from causalrep.discover.shortcuts.copies import as_copy, could_be_copy
 from causalrep.discover.shortcuts.rule import CLEARLY, Judged, choose
 from causalrep.discover.shortcuts.testing import Rest, Tester
 
@@ -59,11 +60,11 @@ class Columns:
             found = choose(judged[names] for names in _without_idle(judged))
             return frozenset(found.names if found else ())
 
-        shortlists = [self._shortlist(test, alpha) for test in ("slope", "alone")]
+        shortlists = [self._differing(test, alpha)[:SHORTLIST] for test in ("slope", "alone")]
         firsts = [frozenset(names[:size]) for names in shortlists for size in range(SHORTLIST + 1)]
-        best = best_of(
-            [*firsts, *(frozenset([name]) for names in shortlists for name in names[:3])]
-        )
+        singles = [frozenset([name]) for names in shortlists for name in names[:3]]
+        judged |= self._copies(judge, alpha)
+        best = best_of([*firsts, *singles])
         last: frozenset[str] = frozenset()
         while best != last:
             last = best
@@ -92,12 +93,27 @@ class Columns:
     def without(self, names: Iterable[str]) -> Rest:
         return self.tester.without_columns([part for name in names for part in self.groups[name]])
 
-    def _shortlist(self, test: str, alpha: float) -> list[str]:
+    def _copies(self, judge: Callable[..., Judged], alpha: float) -> dict[frozenset[str], Judged]:
+        """Judge the columns that prove to be copies of the target, with a noise that differs."""
+        rows = self.tester.rows
+        scores = {name: self.scores[name][:, None] for name in self._differing("alone", alpha)}
+        names = [name for name, score in scores.items() if could_be_copy(rows, score, alpha)]
+        copies = {}
+        for name in names[:SHORTLIST]:
+            rest = self.without([name])
+            tested = as_copy(self.tester.test(scores[name], rest), rows, scores[name], rest, alpha)
+            copy = judge(tested, "columns", None, (name,), 0, len(self.scores))
+            if copy.own_noise:
+                copies[frozenset([name])] = copy
+        return copies
+
+    def _differing(self, test: str, alpha: float) -> list[str]:
+        """List the columns whose slopes differ by this test, the clearest first."""
         tests = {name: getattr(link, test) for name, link in self.links.items()}
         # Free text is searched for states and directions, and is never dropped whole.
         texts = {each.name for each in self.tester.rows.data.columns if each.is_of_text}
         names = [name for name in tests if tests[name].p_value() < alpha and name not in texts]
-        return sorted(names, key=lambda name: -tests[name].evidence)[:SHORTLIST]
+        return sorted(names, key=lambda name: -tests[name].evidence)
 
     def _judged(self, names: frozenset[str], judge: Callable[..., Judged]) -> Judged:
         ordered = tuple(name for name in self.scores if name in names)

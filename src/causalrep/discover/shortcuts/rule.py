@@ -51,11 +51,19 @@ class Judged:
         return _gain(self.tested.errors_with, self.tested.errors_without)
 
     @property
+    def own_noise(self) -> float:
+        """How much a plain copy's noise differs between domains, or 0 unless that is much."""
+        excess = self.tested.own_noise.excess
+        return excess if excess >= self.settings.drop_effect**2 * self.tested.rows else 0
+
+    @property
     def is_noisy_copy(self) -> bool:
         """Whether it moves with the target alike in all domains, and only its noise differs.
 
         A cause whose slope drifts can move alike too, but then the errors agree better with it.
         """
+        if self.own_noise:
+            return True
         tested = self.tested
         differs = max(self.noise, _gain(tested.slope, tested.gap)) > CLEARLY
         return differs and self.noise > 0 and self._holds(tested.gap)
@@ -76,9 +84,9 @@ class Judged:
         reverse = max(self.role, 0) ** 2
         if self.has_classes and self._holds(tested.slope):
             reverse = max(reverse - noise, 0)
-        if self._holds(tested.errors_without) and self._holds(tested.as_effect):
-            return forward + reverse
-        return forward + min(reverse, forward)
+        if not (self._holds(tested.errors_without) and self._holds(tested.as_effect)):
+            reverse = min(reverse, forward)
+        return max(forward + reverse, self.own_noise)
 
     @property
     def of_slopes(self) -> float:

@@ -47,6 +47,7 @@ RANDOM_BENDS = 64
 ROWS_PER_BEND = 25
 PENALTIES = 10.0 ** np.array([-7, -5, -4, -3, -2.5, -2, -1.5, -1, -0.5, 0, 1])
 FAR = 6  # Inputs are drawn in to so many standard deviations.
+NO_TEST = ChiSquared(0, 0)
 
 
 @dataclass(frozen=True)
@@ -73,6 +74,9 @@ class Tested:
         Its partial correlation with the target, whatever the sign in each domain.
     price
         The log of how many times larger the error is without it.
+    own_noise
+        The test that its noise around the target is equal in all domains. Only a column that is a
+        plain copy of the target has one.
     """
 
     rows: int
@@ -89,6 +93,7 @@ class Tested:
     left: ChiSquared
     strength: float
     price: float
+    own_noise: ChiSquared = NO_TEST
 
 
 class Rest(NamedTuple):

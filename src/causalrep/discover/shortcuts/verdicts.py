@@ -173,7 +173,11 @@ def _column_verdict(
         links = _by_domain(found.tested.links, rows) if len(links) < 2 else links
         evidence = Evidence(p_value=found.p_value, effect=found.effect, dependent=True)
         together = f", together with {len(found.names) - 1} more" if len(found.names) > 1 else ""
-        reason = f"Dropped as a shortcut{together}: {_runs(links, evidence)}."
+        copies = (
+            f"it is the target plus a noise that differs by domain ({wording.figures(evidence)})"
+        )
+        why = copies if found.own_noise else _runs(links, evidence)
+        reason = f"Dropped as a shortcut{together}: {why}."
     elif is_flagged:
         structure = FLAGGED
         reason = f"Kept, but flagged: {_runs(links, evidence)}."
