@@ -1,9 +1,9 @@
 """`auto` on shortcuts in real data, and on the regression unit test at other sizes.
 
-    python benchmarks/real_shortcuts.py FOLDER [--only NAME ...] [--seed FIRST] [--embeddings DIR]
+    python benchmarks/real_shortcuts.py FOLDER [--only NAME ...] [--seed FIRST]
 
-FOLDER holds features/waterbirds.npz, tables/light-tunnel/data.csv.gz and text/. DIR holds the
-texts' embeddings, as sentences.npy and amazon.npy. docs/results.md describes the data.
+FOLDER holds features/waterbirds.npz, tables/light-tunnel/data.csv.gz and text/. The first run
+embeds the texts. docs/results.md describes the data.
 """
 
 import argparse
@@ -19,6 +19,8 @@ from sklearn.linear_model import LinearRegression
 
 from causalrep.core.dataset import Array, Column, Dataset
 from causalrep.core.results import Outcome
+from causalrep.data.tables.options import TextOptions
+from causalrep.data.tables.text import Encoder, texts_of
 from causalrep.workflow.run import MethodSettings, run_any
 
 SEEDS = 5
@@ -73,19 +75,18 @@ def waterbirds_rows(folder: Path, rates: tuple, seed: int) -> tuple[Dataset, Dat
     return dataset(x[rows], y[rows], domain), test, place[rows]
 
 
-def text_rows(
-    folder: Path, embeddings: Path, pair: int, seed: int
-) -> tuple[Dataset, Dataset, Array]:
+def text_rows(folder: Path, pair: int, seed: int) -> tuple[Dataset, Dataset, Array]:
     """Return the training rows, rows in which the topic goes the other way, and the topics."""
     name, first, second, count = TOPICS[pair]
     frame = pd.read_csv(folder / f"text/{name}.csv.gz")
-    x = np.load(embeddings / f"{name}.npy")
     y = frame["y"].to_numpy()
     topic = frame["site"].isin(second).to_numpy().astype(int)
     unused = frame["site"].isin(first + second).to_numpy().copy()
     rows, domain = tied(y, topic, TOPIC_RATES, count, unused, seed)
     test, _ = tied(y, topic, (0.1,), 400, unused, seed)
-    return dataset(x[rows], y[rows], domain), dataset(x[test], y[test], 0 * test), topic[rows]
+    encoder = Encoder.find(TextOptions().encoder, TextOptions().tokens)
+    known, new = (encoder.embed(texts_of(frame["text"][at]), "embedding") for at in (rows, test))
+    return dataset(known, y[rows], domain), dataset(new, y[test], 0 * test), topic[rows]
 
 
 def tunnel_rows(folder: Path, sensor: str, seed: int) -> tuple[Dataset, Dataset]:
@@ -155,8 +156,8 @@ def waterbirds(options: argparse.Namespace, seeds: range) -> Iterator[str]:
 
 def text(options: argparse.Namespace, seeds: range) -> Iterator[str]:
     yield "| Topics | Logistic regression | `auto` | Oracle | Found in |"
-    for pair, (_, first, second, _) in enumerate(TOPICS if options.embeddings else ()):
-        draws = [text_rows(options.folder, options.embeddings, pair, seed) for seed in seeds]
+    for pair, (_, first, second, _) in enumerate(TOPICS):
+        draws = [text_rows(options.folder, pair, seed) for seed in seeds]
         yield beside_oracle(f"{' and '.join(first)}; {' and '.join(second)}", draws, seeds)
 
 
@@ -202,7 +203,6 @@ def main() -> None:
     parser.add_argument("folder", type=Path)
     parser.add_argument("--only", nargs="+", choices=parts, default=list(parts))
     parser.add_argument("--seed", type=int, default=0, help="the first of five seeds")
-    parser.add_argument("--embeddings", type=Path)
     options = parser.parse_args()
     for name in options.only:
         for line in parts[name](options, range(options.seed, options.seed + SEEDS)):
