@@ -983,32 +983,6 @@ studies:
         alpha: 0.01
         train: {epochs: 8, batch_size: 128}
 
-  # The same with the networks of its Appendix E.2. They are slow, so few rows are searched.
-  colored_mnist_paper_networks:
-    suite: colored
-    input: data/raw/mnist
-    runs: {seeds: 1}
-    data:
-      source: colored_mnist_clean
-      validation: 0.005
-      holdout: 0.005
-      test_rows: 1000
-    methods:
-    - content_style_paper
-    - content_style_paper@optimised
-    - content_style_paper@from_encoder
-    baselines: {constant: {}, erm: {}}
-    predictor:
-      network: {hidden: [256], trunk: content_style_paper}
-      train: {epochs: 2, min_steps: 0, batch_size: 128, learning_rate: 0.002}
-    identify:
-      two_level_vae:
-        content: 16
-        style: 2
-        alpha: 0.01
-        train: {epochs: 2, min_steps: 0, batch_size: 128}
-    discover: {max_rows: 2000}
-
   # ---- photos: each domain is the test domain in turn ----
   pacs: &frozen
     suite: photos
@@ -1191,6 +1165,32 @@ optional:
         learning_rate: 0.00049
         cosine_decay: false
     evaluate: {oracle: true}
+
+  # colored_mnist_clean with the networks of the paper's Appendix E.2. They are slow, so few rows are searched.
+  colored_mnist_paper_networks:
+    suite: colored
+    input: data/raw/mnist
+    runs: {seeds: 1}
+    data:
+      source: colored_mnist_clean
+      validation: 0.005
+      holdout: 0.005
+      test_rows: 1000
+    methods:
+    - content_style_paper
+    - content_style_paper@optimised
+    - content_style_paper@from_encoder
+    baselines: {constant: {}, erm: {}}
+    predictor:
+      network: {hidden: [256], trunk: content_style_paper}
+      train: {epochs: 2, min_steps: 0, batch_size: 128, learning_rate: 0.002}
+    identify:
+      two_level_vae:
+        content: 16
+        style: 2
+        alpha: 0.01
+        train: {epochs: 2, min_steps: 0, batch_size: 128}
+    discover: {max_rows: 2000}
 
   # The content/style paper's Figures 6 and 7. Each point changes one setting of the pacs study.
   pacs_sensitivity:
