@@ -123,6 +123,18 @@ def test_a_strong_cause_is_no_copy_where_the_targets_noise_differs(judge, other)
         assert not judge(x, y).named("shortcut")
 
 
+@pytest.mark.parametrize("classes", [False, True])
+@pytest.mark.parametrize("columns", [4, 20])
+def test_noise_that_other_columns_cancel_makes_no_copy(judge, classes, columns):
+    for seed in range(100, 105):
+        rng = np.random.default_rng(seed)
+        y = rng.integers(2, size=ROWS) if classes else rng.normal(size=ROWS)
+        baseline = np.array([0.4, 1, 2])[DOMAIN] * rng.normal(size=ROWS)
+        signal = np.outer(rng.normal(size=columns), y / y.std())
+        x = signal + baseline + 0.3 * rng.normal(size=(columns, ROWS))
+        assert not judge(x, y).named("shortcut")
+
+
 def test_sites_whose_classes_are_noisier_show_no_shortcut(table):
     domain = np.arange(6000) % 4
     for seed in range(100, 104):

@@ -103,7 +103,7 @@ class Columns:
             rest = self.without([name])
             tested = as_copy(self.tester.test(scores[name], rest), rows, scores[name], rest, alpha)
             copy = judge(tested, "columns", None, (name,), 0, len(self.scores))
-            if copy.own_noise:
+            if copy.as_copy:
                 copies[frozenset([name])] = copy
         return copies
 

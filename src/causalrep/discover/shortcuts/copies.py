@@ -11,7 +11,7 @@ import numpy as np
 
 from causalrep.core.comparing import ChiSquared, Compared, whitening
 from causalrep.core.dataset import Array
-from causalrep.discover.shortcuts.testing import Rest, Tested
+from causalrep.discover.shortcuts.testing import Rest, Tested, ridge
 
 LEAST_CORRELATION = 0.5  # With the target. A weaker column is no copy of it.
 
@@ -25,9 +25,10 @@ def could_be_copy(rows: Compared, score: Array, alpha: float) -> bool:
 
 
 def as_copy(tested: Tested, rows: Compared, score: Array, rest: Rest, alpha: float) -> Tested:
-    """Add the test of the column's own noise, if that noise owes nothing to the rest.
+    """Add the test of the column's own noise, unless the column may be a cause.
 
-    A cause fails this. Given the target, it makes the other causes less likely.
+    Given the target, a cause makes the other causes less likely, and a copy does not. Noise that
+    other columns share is not the column's own: a model cancels it, however large it is.
     """
     noise = rows.own_residuals(score, rows.y)
     spreads = np.sqrt(rows.sums(noise**2) / rows.sizes[:, None] + 1e-12)
@@ -35,9 +36,11 @@ def as_copy(tested: Tested, rows: Compared, score: Array, rest: Rest, alpha: flo
     moments = (noise / spreads[rows.domain]).T @ others @ whitening(others)
     if ChiSquared(np.square(moments).sum() / len(rows), moments.size).p_value() <= alpha:
         return tested
+    inputs = rows.own_residuals(rest.inputs, rows.y)
+    own = noise - inputs @ ridge(inputs, noise)[0]
     return replace(
         tested,
-        own_noise=rows.spreads_differ(noise, rows.varies(score)[:, 0]),
+        own_noise=rows.spreads_differ(own, rows.varies(score)[:, 0]),
         strength=max(tested.strength, _correlation(rows, score)),
     )
 

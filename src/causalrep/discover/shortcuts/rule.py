@@ -51,8 +51,8 @@ class Judged:
         return _gain(self.tested.errors_with, self.tested.errors_without)
 
     @property
-    def own_noise(self) -> float:
-        """How much a plain copy's noise differs between domains, or 0 unless that is much."""
+    def as_copy(self) -> float:
+        """What it explains as a plain copy: how its own noise differs, if that is much, or 0."""
         excess = self.tested.own_noise.excess
         return excess if excess >= self.settings.drop_effect**2 * self.tested.rows else 0
 
@@ -62,7 +62,7 @@ class Judged:
 
         A cause whose slope drifts can move alike too, but then the errors agree better with it.
         """
-        if self.own_noise:
+        if self.as_copy:
             return True
         tested = self.tested
         differs = max(self.noise, _gain(tested.slope, tested.gap)) > CLEARLY
@@ -86,7 +86,7 @@ class Judged:
             reverse = max(reverse - noise, 0)
         if not (self._holds(tested.errors_without) and self._holds(tested.as_effect)):
             reverse = min(reverse, forward)
-        return max(forward + reverse, self.own_noise)
+        return max(forward + reverse, self.as_copy)
 
     @property
     def of_slopes(self) -> float:

@@ -75,8 +75,8 @@ class Tested:
     price
         The log of how many times larger the error is without it.
     own_noise
-        The test that its noise around the target is equal in all domains. Only a column that is a
-        plain copy of the target has one.
+        The test that its noise, given the target and the rest, is equal in all domains. Only a
+        column that is a plain copy of the target has one.
     """
 
     rows: int
@@ -168,7 +168,7 @@ class Tester:
         varies = rows.varies(s).sum(1) > 0  # A site that never records it says nothing of it.
         s = s @ whitening(s) if np.abs(s).max() > 1e-9 else np.zeros((len(s), 1))
         others = np.hstack([rest.inputs, 3 * predicted])
-        s = residuals(s - others @ _ridge(others, s)[0], predicted)
+        s = residuals(s - others @ ridge(others, s)[0], predicted)
         s *= varies[rows.domain, None]
         # Taking out the rest also took out the part of the target that it predicts.
         effect = s + predicted @ np.linalg.lstsq(missed, s, rcond=1e-9)[0]
@@ -255,7 +255,7 @@ def _predict(
         )
     gram = design.T @ design
     sizes = inputs.shape[1], len(gram)
-    fits = (_ridge(design[:, :size], targets, gram[:size, :size]) for size in sizes)
+    fits = (ridge(design[:, :size], targets, gram[:size, :size]) for size in sizes)
     slopes, error = min(fits, key=lambda fit: fit[1])
     optimism = error / (np.square(targets - design[:, : len(slopes)] @ slopes).mean() + 1e-12)
     shared = bent[:, : len(slopes)] @ slopes
@@ -274,7 +274,7 @@ def _as_probabilities(predicted: Array, rows: Compared) -> Array:
     return rows.centred(softmax_rows(design @ slopes)) @ rows.target_scale
 
 
-def _ridge(design: Array, targets: Array, gram: Array | None = None) -> tuple[Array, float]:
+def ridge(design: Array, targets: Array, gram: Array | None = None) -> tuple[Array, float]:
     """Return the slopes and the error of ridge regression, by generalised cross-validation."""
     rows = len(design)
     variances, axes = np.linalg.eigh(design.T @ design if gram is None else gram)

@@ -176,7 +176,7 @@ def _column_verdict(
         copies = (
             f"it is the target plus a noise that differs by domain ({wording.figures(evidence)})"
         )
-        why = copies if found.own_noise else _runs(links, evidence)
+        why = copies if found.as_copy else _runs(links, evidence)
         reason = f"Dropped as a shortcut{together}: {why}."
     elif is_flagged:
         structure = FLAGGED
