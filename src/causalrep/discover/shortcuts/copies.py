@@ -27,14 +27,16 @@ def could_be_copy(rows: Compared, score: Array, alpha: float) -> bool:
 def as_copy(tested: Tested, rows: Compared, score: Array, rest: Rest, alpha: float) -> Tested:
     """Add the test of the column's own noise, unless the column may be a cause.
 
-    Given the target, a cause makes the other causes less likely, and a copy does not. Noise that
-    other columns share is not the column's own: a model cancels it, however large it is.
+    Given the target, a copy is unrelated to what the rest predicts, overall and in each domain.
+    A cause is not, as it makes the other causes less likely. Noise that other columns share is not
+    the column's own: a model cancels it, however large it is.
     """
     noise = rows.own_residuals(score, rows.y)
     spreads = np.sqrt(rows.sums(noise**2) / rows.sizes[:, None] + 1e-12)
     others = rows.own_residuals(rest.predicted, rows.y)
     moments = (noise / spreads[rows.domain]).T @ others @ whitening(others)
-    if ChiSquared(np.square(moments).sum() / len(rows), moments.size).p_value() <= alpha:
+    unrelated = ChiSquared(np.square(moments).sum() / len(rows), moments.size)
+    if min(unrelated.p_value(), tested.as_effect.p_value()) <= alpha:
         return tested
     inputs = rows.own_residuals(rest.inputs, rows.y)
     own = noise - inputs @ ridge(inputs, noise)[0]
