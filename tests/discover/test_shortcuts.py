@@ -8,6 +8,8 @@ import pytest
 
 from causalrep.core.latents import Latents
 from causalrep.core.training import PredictorSettings
+from causalrep.discover.settings import DiscoverSettings
+from causalrep.discover.shortcuts import examine
 from causalrep.workflow import phases
 
 ROWS = 1500
@@ -135,14 +137,15 @@ def test_noise_that_other_columns_cancel_makes_no_copy(judge, classes, columns):
         assert not judge(x, y).named("shortcut")
 
 
-def test_a_column_that_leans_on_a_cause_differently_in_each_domain_is_no_copy(judge):
+def test_a_column_that_leans_on_a_cause_differently_in_each_domain_is_no_copy(table):
     rng = np.random.default_rng(100)
     first, second, noise, own = rng.normal(size=(4, ROWS))
     y = first + second + 0.01 * noise
     leaning = np.array([-0.4, 0, 0.4])[DOMAIN] * (first - y / 2)
     column = y + leaning + np.array([1, 0.3, 1])[DOMAIN] * own
-    causes = judge([first + 0.1 * rng.normal(size=ROWS), column], y)
-    assert "the target plus a noise" not in causes.verdicts[1].reason
+    data = table(np.column_stack([first + 0.1 * rng.normal(size=ROWS), column]), y, DOMAIN)
+    examined = examine(Latents(data.x[:, :0]), data, DiscoverSettings(), 100)
+    assert [each.as_copy for each in examined.judged if each.names == ("x1",)] == [0]
 
 
 def test_sites_whose_classes_are_noisier_show_no_shortcut(table):

@@ -27,7 +27,7 @@ class DiscoverSettings(SharedOptions):
     min_state_effect : float
         The same for states. It is lower, since balancing a harmless state costs little.
     drop_effect : float
-        The effect from which anything goes, even a cause.
+        The effect from which anything goes, even a cause. A plain copy's noise must differ as much.
     flag_effect : float
         The effect from which a column that is kept is flagged.
     min_link : float

@@ -29,7 +29,7 @@ def as_copy(tested: Tested, rows: Compared, score: Array, rest: Rest, alpha: flo
 
     Given the target, a copy is unrelated to what the rest predicts, overall and in each domain.
     A cause is not, as it makes the other causes less likely. Noise that other columns share is not
-    the column's own: a model cancels it, however large it is.
+    the column's own: a model can usually cancel it.
     """
     noise = rows.own_residuals(score, rows.y)
     spreads = np.sqrt(rows.sums(noise**2) / rows.sizes[:, None] + 1e-12)
